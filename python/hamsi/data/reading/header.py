@@ -1,0 +1,95 @@
+"""Tells a text table's titles, header and first row of data apart."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import multimode
+
+from hamsi.data.reading.dialect import Row
+
+_COMMENT_MARKS = "#%"
+# Starts like a number or a date, or marks a missing value.
+_VALUE = re.compile(r"[-+]?[.,]?\d.*|[-+]?inf|nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Head:
+    """The top of a table.
+
+    Attributes:
+        header: The row of column names, if there is one.
+        body: The first rows of data.
+        doubt: Why the first row might be the opposite of what it was taken for, if it might.
+    """
+
+    header: Row | None
+    body: Sequence[Row]
+    doubt: str | None = None
+
+
+def find_head(rows: Sequence[Row], is_name: Callable[[str], bool], header: bool | None) -> Head:
+    """Split a file's first rows. Only comments, and titles above a header, are passed over."""
+    width = _usual_width([row for row in rows if not _is_remark(row)] or rows)
+    first_full = next(
+        (i for i, row in enumerate(rows) if row.filled == width and not _is_remark(row)),
+        len(rows) - 1,
+    )
+    below = rows[first_full + 1 :]
+    top = [_uncommented(row, width) for row in rows[: first_full + 1]]
+    candidates = [(i, row) for i, row in enumerate(top) if row.filled >= width]
+    if header is not False and candidates:
+        i, named = max(reversed(candidates), key=lambda pair: sum(map(is_name, pair[1].cells)))
+        if sum(map(is_name, named.cells)) >= 2 and not any(map(_VALUE.fullmatch, named.cells)):
+            return Head(named, rows[i + 1 :])
+        for i, row in reversed(candidates):
+            if _is_remark(rows[i]):
+                continue
+            signs = 2 if header else _signs_of_header(row, below, is_name)
+            if signs:
+                return Head(row, rows[i + 1 :], None if signs > 1 else _doubt(row, "a header"))
+    start = next((i for i, row in enumerate(rows) if not _is_comment(row, width)), len(rows))
+    body = rows[start:]
+    # pandas writes this header for a frame whose columns have no names.
+    counts_up = bool(body) and width > 2 and body[0].cells == [str(i) for i in range(width)]
+    return Head(None, body, _doubt(body[0], "data") if counts_up and header is None else None)
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    # In a very short file, titles can outnumber the rows of the table.
+    return max(multimode([row.filled for row in rows if row.filled > 1] or [1]))
+
+
+def _is_remark(row: Row) -> bool:
+    return re.match(rf"[{_COMMENT_MARKS}]+(\s|$)|sep=.?$", row.cells[0]) is not None
+
+
+def _is_comment(row: Row, width: int) -> bool:
+    # In a full row, "#1" is an id.
+    marked = row.cells[0].startswith(tuple(_COMMENT_MARKS))
+    return _is_remark(row) or (marked and row.filled != width)
+
+
+def _uncommented(row: Row, width: int) -> Row:
+    """The row without the lone comment mark that `numpy.savetxt` puts before a header."""
+    if row.filled == width + 1 and row.cells[0] in tuple(_COMMENT_MARKS):
+        return Row(row.cells[1:], row.line, row.last_line)
+    return row
+
+
+def _signs_of_header(row: Row, below: Sequence[Row], is_name: Callable[[str], bool]) -> int:
+    """How many cells are known names or words above numbers, or 0 if any looks like data."""
+    signs = 0
+    for position, cell in enumerate(row.cells[: row.filled]):
+        column = [other.cells[position] for other in below if position < len(other.cells)]
+        if _VALUE.fullmatch(cell) or (cell and cell in column and not is_name(cell)):
+            return 0
+        numbers = sum(_VALUE.fullmatch(other) is not None for other in column)
+        signs += bool(cell) and is_name(cell) + (2 * numbers > len(column))
+    return signs
+
+
+def _doubt(row: Row, taken_for: str) -> str:
+    return (
+        f"line {row.line}, {row.cells}, was taken for {taken_for}; "
+        "pass header=True or header=False to settle it"
+    )

@@ -1,0 +1,227 @@
+"""Reads ratings, or pairs of users and items, from a file."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+
+from hamsi._checks import check_choice
+from hamsi._files import PathLike
+from hamsi._native.threads import default_jobs, make_team
+from hamsi.data.arrays import RowError, refuse_rows
+from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
+from hamsi.data.ids import IdColumn, encode
+from hamsi.data.ratings import Ratings
+from hamsi.data.reading.binary_tables import ArrayTable, ParquetTable
+from hamsi.data.reading.cells import PLAIN_INTEGER, DecimalMark
+from hamsi.data.reading.counted import Preamble
+from hamsi.data.reading.database import connect
+from hamsi.data.reading.fields import Column, Field, Table
+from hamsi.data.reading.sources import unpack
+from hamsi.data.reading.text import as_utf8
+from hamsi.data.reading.text_table import TextFormat, TextTable
+from hamsi.data.reading.times import DATE
+
+IdReading = Literal["auto", "text", "integer"]
+IdReadings = IdReading | tuple[IdReading, IdReading]
+
+_RATINGS_FILE = r"u\.data|ratings?\.\w+(\.(gz|bz2|xz))?"
+_FIELDS: dict[Role, tuple[Literal["id", "number", "time"], str]] = {
+    "user": ("id", "user id"),
+    "item": ("id", "item id"),
+    "value": ("number", "rating"),
+    "weight": ("number", "weight"),
+    "timestamp": ("time", "timestamp"),
+}
+_USUAL_TIMESTAMP_POSITION = 3
+
+
+def read_ratings(
+    path: PathLike,
+    *,
+    user: ColumnChoice = None,
+    item: ColumnChoice = None,
+    value: ColumnChoice = None,
+    weight: ColumnChoice = None,
+    timestamp: ColumnChoice | Literal[False] = None,
+    ids: IdReadings = "auto",
+    duplicates: Literal["keep", "last"] = "keep",
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_format: str | None = None,
+    encoding: str = "utf-8",
+) -> Ratings:
+    """Read ratings from delimited text, Matrix Market, Parquet or `.npz`, packed or not.
+
+    Args:
+        path: A file, or a folder or zip archive that holds one, as MovieLens's do.
+        user, item, value, weight, timestamp: Columns, by name or by position from 0. Those not
+            given are found by their usual names, else by position. Weights are read only if
+            given, and `timestamp=False` leaves timestamps out.
+        ids: "auto" gives integers if all of a column's ids are written as plain integers, and
+            else text, so `007` stays `007`. "text" and "integer" pin the type. A pair sets
+            users and items apart.
+        duplicates: "keep" takes a repeated user and item as two observations. "last" keeps only
+            the latest, by timestamp and then by row.
+        header: Whether the table starts with a row of names.
+        delimiter: What separates cells. " " stands for any run of spaces and tabs.
+        decimal: The decimal mark. The other of "." and "," may then separate thousands.
+        date_format: The timestamps' `strptime` format, such as "%d/%m/%Y".
+        encoding: The encoding of a text file that has no byte-order mark.
+
+    Raises:
+        ValueError: The file is ambiguous or has a bad row. The message names the line.
+    """
+    check_choice("duplicates", duplicates, ("keep", "last"))
+    readings = _id_readings(ids)
+    chosen: dict[Role, ColumnChoice] = {"user": user, "item": item, "value": value}
+    chosen["weight"] = weight
+    if timestamp is not False:
+        chosen["timestamp"] = timestamp
+    given = _text_format(chosen, header, delimiter, decimal, date_format)
+    with _open(path, RATING_ROLES, chosen, given, encoding) as (table, preamble):
+        columns = _read_roles(table, RATING_ROLES, chosen)
+        users, items = _id_columns(columns, readings, preamble)
+        optional = columns.get("weight"), columns.get("timestamp")
+        return Ratings(users, items, columns["value"], *optional, duplicates=duplicates)
+
+
+def read_pairs(
+    path: PathLike,
+    *,
+    user: ColumnChoice = None,
+    item: ColumnChoice = None,
+    ids: IdReadings = "auto",
+    header: bool | None = None,
+    delimiter: str | None = None,
+    encoding: str = "utf-8",
+) -> tuple[IdColumn, IdColumn]:
+    """Read the users and the items of a file as `read_ratings` does, and no other column."""
+    readings = _id_readings(ids)
+    chosen: dict[Role, ColumnChoice] = {"user": user, "item": item}
+    given = _text_format(chosen, header, delimiter)
+    with _open(path, PAIR_ROLES, chosen, given, encoding) as (table, preamble):
+        return _id_columns(_read_roles(table, PAIR_ROLES, chosen), readings, preamble)
+
+
+def _id_readings(ids: IdReadings) -> tuple[IdReading, IdReading]:
+    pair = ids if isinstance(ids, tuple | list) and len(ids) == 2 else (ids, ids)
+    for reading in pair:
+        check_choice("ids", reading, ("auto", "text", "integer"))
+    return pair[0], pair[1]
+
+
+def _text_format(
+    chosen: Mapping[Role, ColumnChoice],
+    header: bool | None,
+    delimiter: str | None,
+    decimal: DecimalMark | None = None,
+    date_format: str | None = None,
+) -> TextFormat:
+    if header is not None and not isinstance(header, bool):
+        raise TypeError(f"header must be True, False or None, not {header!r}")
+    check_choice("decimal", decimal, (None, ".", ","))
+    if delimiter is not None and not re.fullmatch(r"[\t !#-~]{1,4}", delimiter):
+        raise ValueError(f"delimiter must be 1 to 4 ASCII characters, not {delimiter!r}")
+    if header is None and any(isinstance(it, str) and not it.isdecimal() for it in chosen.values()):
+        header = True
+    return TextFormat(header, delimiter, decimal, date_format)
+
+
+@contextmanager
+def _open(
+    path: PathLike,
+    required: Sequence[Role],
+    chosen: Mapping[Role, ColumnChoice],
+    given: TextFormat,
+    encoding: str,
+) -> Iterator[tuple[Table, Preamble | None]]:
+    """Yield the file's table. Errors in the block gain the file's name and the row's line."""
+    names = {choice.casefold() for choice in chosen.values() if isinstance(choice, str)}
+    shown = str(path)
+    with (
+        TemporaryDirectory(prefix="hamsi-") as folder,
+        connect(scratch := Path(folder), default_jobs()) as database,
+    ):
+        table: Table
+        preamble = None
+        try:
+            source = unpack(Path(path).expanduser(), _RATINGS_FILE, scratch)
+            shown = str(Path(path, source.inner_name))
+            if source.format == "npz":
+                table = ArrayTable(source.path)
+            elif source.format == "parquet":
+                table = ParquetTable(database, source.path, given)
+            else:
+                text = as_utf8(source.path, encoding, scratch)
+                preamble = Preamble.find(text)
+                table = TextTable(
+                    database,
+                    text,
+                    scratch,
+                    replace(given, header=False) if preamble else given,
+                    min_columns=len(required),
+                    is_name=lambda name: name.casefold() in names or role_of(name) is not None,
+                    skip=preamble.lines if preamble else 0,
+                )
+            try:
+                yield table, preamble
+            except RowError as error:
+                raise ValueError(f"{table.locate(error.row)}: {error.problem}") from None
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{shown}: {error}") from None
+    if isinstance(table, TextTable) and table.head.doubt:
+        warnings.warn(f"{shown}: {table.head.doubt}", stacklevel=4)
+
+
+def _read_roles(
+    table: Table, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
+) -> dict[Role, Any]:
+    """The columns of the roles in `chosen` that the table has."""
+    positions = find_columns(table.names, required, chosen)
+    if _USUAL_TIMESTAMP_POSITION not in positions.values() and _has_unnamed_timestamps(table):
+        positions.setdefault("timestamp", _USUAL_TIMESTAMP_POSITION)
+    roles = [role for role in chosen if role in positions]
+    columns = table.read([Field(positions[role], *_FIELDS[role]) for role in roles])
+    if len(columns[0]) == 0:
+        raise ValueError("it has no rows")
+    return dict(zip(roles, columns, strict=True))
+
+
+def _has_unnamed_timestamps(table: Table) -> bool:
+    """Whether a table with no header has MovieLens's fourth column."""
+    if not isinstance(table, TextTable) or table.head.header is not None:
+        return False
+    cells = ["".join(row.cells[_USUAL_TIMESTAMP_POSITION:][:1]) for row in table.head.body]
+    times = sum(bool(PLAIN_INTEGER.fullmatch(cell) or DATE.match(cell)) for cell in cells)
+    return len(table.names) > _USUAL_TIMESTAMP_POSITION and 2 * times > len(cells)
+
+
+def _id_columns(
+    columns: Mapping[Role, Column], readings: Sequence[IdReading], preamble: Preamble | None
+) -> tuple[IdColumn, IdColumn]:
+    users, items = (
+        _as_ids(columns[role], role, reading)
+        for role, reading in zip(PAIR_ROLES, readings, strict=True)
+    )
+    if preamble is not None:
+        preamble.check(users, items)
+    return users, items
+
+
+def _as_ids(column: Column, name: str, reading: IdReading) -> IdColumn:
+    ids = encode(column, name, make_team(), as_text=reading == "text")
+    if reading != "integer" or ids.vocabulary.kind == "integer":
+        return ids
+    texts = ids.vocabulary.ids.tolist()
+    bad = np.array([PLAIN_INTEGER.fullmatch(text) is None for text in texts])[ids.codes]
+    if bad.any():
+        refuse_rows(bad, ids.decode(), f"the {name} id {{}} is not a plain integer")
+    return IdColumn.from_labels([int(text) for text in texts], ids.codes)

@@ -1,0 +1,115 @@
+"""Gets from a folder, an archive or a compressed file to the plain file inside."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+# Real ratings pack by less than 20 to 1.
+MAX_PACKING_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 2**28
+MAX_NESTING = 4
+CHUNK_BYTES = 2**20
+
+# What zipfile and the decompressors raise for a cut, damaged or encrypted file.
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
+
+_ZIP = rb"PK(\x03\x04|\x05\x06)"
+_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A plain file, and its name inside the folder or archive that held it, if any."""
+
+    path: Path
+    format: Literal["text", "parquet", "npz"]
+    inner_name: str = ""
+
+
+def unpack(path: Path, wanted: str, scratch: Path) -> Source:
+    """The table at `path`, unpacked into `scratch` if need be. Its content tells its format.
+
+    Among several files, the one whose name matches the pattern `wanted` is taken.
+    """
+    inner_name = ""
+    if path.is_dir():
+        files = [file for file in (*path.glob("*"), *path.glob("*/*")) if file.is_file()]
+        inner_name = _choose([file.relative_to(path).as_posix() for file in files], wanted)
+        path /= inner_name
+    if path.is_char_device() or path.is_block_device():
+        raise ValueError("it is a device, not a file")
+    # A pipe can be read only once, and SQL cannot spell every name.
+    if path.is_fifo() or not str(path.absolute()).isprintable():
+        with path.open("rb") as stream:
+            path = _copy(stream, scratch / "copy", 2**63)
+    limit = max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size)
+    for depth in range(MAX_NESTING):
+        with path.open("rb") as stream:
+            start = stream.read(8)
+        opener = next((it for magic, it in _DECOMPRESSORS.items() if re.match(magic, start)), None)
+        if opener is None and not re.match(_ZIP, start):
+            return Source(path, "parquet" if start.startswith(b"PAR1\x15") else "text", inner_name)
+        target = scratch / f"unpacked{depth}"
+        try:
+            if opener is not None:
+                with opener(path) as stream:
+                    path = _copy(stream, target, limit)
+                continue
+            with zipfile.ZipFile(path) as archive:
+                if _holds_arrays(archive):
+                    _check_size(sum(entry.file_size for entry in archive.infolist()), limit)
+                    return Source(path, "npz", inner_name)
+                inner_name = _choose(_members(archive), wanted)
+                _check_size(archive.getinfo(inner_name).file_size, limit)
+                with archive.open(inner_name) as member:
+                    path = _copy(member, target, limit)
+        except DAMAGE as error:
+            raise ValueError(f"it cannot be unpacked, and may be cut off: {error}") from None
+    raise ValueError(f"it is packed {MAX_NESTING} or more times over; unpack it first")
+
+
+def _holds_arrays(archive: zipfile.ZipFile) -> bool:
+    names = archive.namelist()
+    return bool(names) and all(name.endswith(".npy") for name in names)
+
+
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        raise ValueError("it is a workbook or document; save the sheet as CSV")
+    return names
+
+
+def _choose(names: Sequence[str], wanted: str) -> str:
+    visible = sorted(name for name in names if not re.search(r"(^|/)(\.[^/]|__MACOSX)", name))
+    matches = [name for name in visible if re.fullmatch(wanted, PurePosixPath(name).name, re.I)]
+    candidates = matches or visible
+    if not candidates:
+        raise ValueError("it holds no files")
+    if len(candidates) > 1:
+        raise ValueError(f"cannot tell which of its files to read: {candidates[:10]}; pass one")
+    return candidates[0]
+
+
+def _copy(stream: Any, target: Path, limit: int) -> Path:
+    with target.open("wb") as copy:
+        while chunk := stream.read(CHUNK_BYTES):
+            copy.write(chunk)
+            _check_size(copy.tell(), limit)
+    return target
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise ValueError(f"it unpacks to over {MAX_PACKING_RATIO} times its size; unpack it first")
