@@ -1,0 +1,211 @@
+#include "objectives/factorization/kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "objectives/factorization/row_shape.hpp"
+#include "support/simd.hpp"
+
+namespace hamsi::factorization {
+namespace {
+
+using simd::Float4;
+
+// One quad's errors, prediction minus rating, and their weights. A filler has both zero.
+struct Residuals {
+  Float4 errors;
+  Float4 weights;
+
+  [[nodiscard]] Float4 squares() const { return weights * errors * errors; }
+};
+
+// The parts of a vector shaped like x that each quad touches.
+template <class Shape, class T>
+class QuadView {
+ public:
+  QuadView(Shape shape, const Layout& layout, Quads quads, T* x)
+      : shape_(shape),
+        quads_(quads),
+        users_(x),
+        items_(x + layout.users * layout.width()),
+        user_biases_(x + layout.first_bias()),
+        item_biases_(layout.biases ? user_biases_ + layout.users : nullptr) {}
+
+  [[nodiscard]] T* user(Index quad) const { return users_ + quads_.users[quad] * shape_.width(); }
+
+  [[nodiscard]] std::array<T*, kQuad> items(Index quad) const {
+    const auto row = [&](Index j) { return items_ + item(quad, j) * shape_.width(); };
+    return {row(0), row(1), row(2), row(3)};
+  }
+
+  // Users stream from memory, with gaps that defeat the hardware's prefetcher.
+  void prefetch_user_after(Index quad) const {
+    constexpr Index kQuadsAhead = 16;
+    constexpr Index kFloatsPerLine = 16;
+    T* const row = user(std::min(quad + kQuadsAhead, quads_.count - 1));
+    for (Index lane = 0; lane < shape_.width(); lane += kFloatsPerLine) {
+      __builtin_prefetch(row + lane);
+    }
+  }
+
+  [[nodiscard]] Residuals residuals(Index quad) const {
+    const float* tastes = user(quad);
+    const auto traits = items(quad);
+    std::array<typename Shape::Vector, kQuad> products{};
+    for (Index lane = 0; lane < shape_.width(); lane += Shape::kLanes) {
+      const auto taste = Shape::load(tastes + lane);
+      for (Index j = 0; j < kQuad; ++j) products[j] += taste * Shape::load(traits[j] + lane);
+    }
+    std::array<Float4, 2> entries;
+    std::memcpy(entries.data(), quads_.entries + quad * kQuad, sizeof entries);
+    Float4 targets = simd::shuffle(entries[0], entries[1], [](int lane) { return 2 * lane + 1; });
+    const auto rated = targets == targets;  // NOLINT(misc-redundant-expression): false for NaN
+    if (item_biases_ != nullptr) {
+      const auto bias = [&](Index j) { return item_biases_[item(quad, j)]; };
+      targets -= user_biases_[quads_.users[quad]] + Float4{bias(0), bias(1), bias(2), bias(3)};
+    }
+    const Float4 dots = simd::sum_each(products[0], products[1], products[2], products[3]);
+    const Float4 ones = rated ? Float4{1, 1, 1, 1} : Float4{};
+    return {rated ? dots - targets : Float4{},
+            quads_.weights != nullptr ? simd::load<Float4>(quads_.weights + quad * kQuad) : ones};
+  }
+
+  void add_to_biases(Index quad, Float4 changes) const {
+    if (item_biases_ == nullptr) return;
+    user_biases_[quads_.users[quad]] += simd::sum(changes);
+    for (Index j = 0; j < kQuad; ++j) item_biases_[item(quad, j)] += changes[j];
+  }
+
+ private:
+  [[nodiscard]] Index item(Index quad, Index j) const {
+    return quads_.entries[quad * kQuad + j].item;
+  }
+
+  Shape shape_;
+  Quads quads_;
+  T* users_;
+  T* items_;
+  T* user_biases_;
+  T* item_biases_;
+};
+
+// Calls write(quad, read(quad)) for every quad. A write waits some 40 cycles for its read, and the
+// next read for that write, so the two halves of the run take turns to fill each other's waits.
+template <class Read, class Write>
+void interleave(Index count, const Read& read, const Write& write) {
+  const Index half = (count - 1) / 2;
+  if (count == 0) return;
+  auto low = read(0);
+  for (Index quad = 0; quad < half; ++quad) {
+    const auto high = read(half + 1 + quad);
+    write(quad, low);
+    low = read(quad + 1);
+    write(half + 1 + quad, high);
+  }
+  write(half, low);
+  if (count % 2 == 0) write(count - 1, read(count - 1));
+}
+
+template <class Shape>
+[[gnu::flatten]] float error_loop(Shape shape, const Layout& layout, Quads quads,
+                                  const float* point) {
+  const QuadView x(shape, layout, quads, point);
+  Float4 squares{};
+  for (Index quad = 0; quad < quads.count; ++quad) squares += x.residuals(quad).squares();
+  return simd::sum(squares);
+}
+
+template <class Shape>
+[[gnu::flatten]] float gradient_loop(Shape shape, const Layout& layout, Quads quads,
+                                     const float* point, float scale, float* sums) {
+  const QuadView x(shape, layout, quads, point);
+  const QuadView gradient(shape, layout, quads, sums);
+  Float4 squares{};
+  const auto find_slopes = [&](Index quad) {
+    x.prefetch_user_after(quad);
+    gradient.prefetch_user_after(quad);
+    const Residuals residuals = x.residuals(quad);
+    squares += residuals.squares();
+    return scale * (residuals.weights * residuals.errors);
+  };
+  const auto accumulate = [&](Index quad, Float4 slopes) {
+    const float* tastes = x.user(quad);
+    const auto traits = x.items(quad);
+    float* user_sums = gradient.user(quad);
+    const auto item_sums = gradient.items(quad);
+    for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
+      const auto taste = Shape::load(tastes + lane);
+      auto user_sum = Shape::load(user_sums + lane);
+      for (Index j = 0; j < kQuad; ++j) user_sum += slopes[j] * Shape::load(traits[j] + lane);
+      simd::store(user_sums + lane, user_sum);
+      for (Index j = 0; j < kQuad; ++j) {
+        simd::store(item_sums[j] + lane, Shape::load(item_sums[j] + lane) + slopes[j] * taste);
+      }
+    }
+    gradient.add_to_biases(quad, slopes);
+  };
+  for (Index quad = 0; quad < quads.count; ++quad) accumulate(quad, find_slopes(quad));
+  return simd::sum(squares);
+}
+
+template <class Shape>
+[[gnu::flatten]] float descent_loop(Shape shape, const Layout& layout, Quads quads, Descent descent,
+                                    float* point) {
+  // A heavy weight must not carry a prediction past its rating, nor the decay a row past zero.
+  const float max_rate = std::max(descent.step, 0.2F);
+  const float max_decay = 1.0F / kQuad;
+  const QuadView x(shape, layout, quads, point);
+  Float4 squares{};
+  struct Move {
+    Float4 lengths;
+    Float4 decays;
+  };
+  const auto find_move = [&](Index quad) {
+    x.prefetch_user_after(quad);
+    const Residuals residuals = x.residuals(quad);
+    squares += residuals.squares();
+    const Float4 rates = simd::at_most(descent.step * residuals.weights, max_rate);
+    return Move{-rates * residuals.errors, simd::at_most(descent.decay * rates, max_decay)};
+  };
+  const auto take_move = [&](Index quad, const Move& move) {
+    float* tastes = x.user(quad);
+    const auto traits = x.items(quad);
+    const float user_keep = 1 - simd::sum(move.decays);
+    const Float4 item_keeps = 1 - move.decays;
+    for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
+      const auto taste = Shape::load(tastes + lane);
+      auto new_taste = user_keep * taste;
+      for (Index j = 0; j < kQuad; ++j) {
+        const auto trait = Shape::load(traits[j] + lane);
+        new_taste += move.lengths[j] * trait;
+        simd::store(traits[j] + lane, item_keeps[j] * trait + move.lengths[j] * taste);
+      }
+      simd::store(tastes + lane, new_taste);
+    }
+    x.add_to_biases(quad, move.lengths);
+  };
+  interleave(quads.count, find_move, take_move);
+  return simd::sum(squares);
+}
+
+}  // namespace
+
+double sum_squared_errors(const Layout& layout, Quads quads, const float* x) {
+  return with_row_shape(layout.width(),
+                        [&](auto shape) { return error_loop(shape, layout, quads, x); });
+}
+
+double add_error_gradient(const Layout& layout, Quads quads, const float* x, float scale,
+                          float* gradient) {
+  return with_row_shape(layout.width(), [&](auto shape) {
+    return gradient_loop(shape, layout, quads, x, scale, gradient);
+  });
+}
+
+double descend_by_rating(const Layout& layout, Quads quads, Descent descent, float* x) {
+  return with_row_shape(layout.width(),
+                        [&](auto shape) { return descent_loop(shape, layout, quads, descent, x); });
+}
+
+}  // namespace hamsi::factorization

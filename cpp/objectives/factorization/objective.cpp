@@ -1,0 +1,183 @@
+#include "objectives/factorization/objective.hpp"
+
+#include <cmath>
+
+#include "objectives/factorization/batch_gradient.hpp"
+#include "objectives/factorization/kernels.hpp"
+#include "objectives/factorization/preconditioner.hpp"
+#include "objectives/factorization/rows.hpp"
+#include "objectives/sweep.hpp"
+#include "support/require.hpp"
+
+namespace hamsi::factorization {
+namespace {
+
+const Settings& checked(const Settings& settings) {
+  require(settings.rank >= 1 && settings.rank <= FactorizationObjective::kMaxRank,
+          "the rank must be from 1 to 1024");
+  require(settings.subsets >= 1 && settings.subsets <= FactorizationObjective::kMaxSubsets,
+          "there must be 1 to 1024 subsets");
+  return settings;
+}
+
+Units units_for(const Census& census, bool biases) {
+  // Ratings that are all the same have no deviation to divide by.
+  const double fallback = census.mean != 0 ? std::abs(census.mean) : 1;
+  return {biases ? census.mean : 0, census.deviation > 0 ? census.deviation : fallback,
+          census.mean_weight};
+}
+
+std::vector<float> penalties_by_row(const PenaltyRule& rule, const Census& census) {
+  std::vector<float> penalties(census.row_weights.size());
+  std::ranges::transform(census.row_weights, penalties.begin(), [&](double weight) {
+    return static_cast<float>(rule.factors(weight) / census.total_weight);
+  });
+  return penalties;
+}
+
+}  // namespace
+
+FactorizationObjective::FactorizationObjective(const Ratings& ratings, const Settings& settings,
+                                               const Team& team)
+    : ratings_(ratings),
+      settings_(checked(settings)),
+      team_(team),
+      census_(take_census(ratings, team)),
+      units_(units_for(census_, settings.biases)),
+      layout_{ratings.user_count, ratings.item_count, settings.rank, settings.biases},
+      tiles_(layout_.tiles(team.parts())),
+      factor_penalties_(penalties_by_row(settings.penalty, census_)),
+      partition_(ratings, layout_, census_, units_, settings.subsets,
+                 RandomKey(settings.seed).child(-1), team) {}
+
+FactorizationObjective::~FactorizationObjective() = default;
+
+Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*key*/,
+                                            Vector gradient) {
+  const double penalty = start_with_penalty(x, subsets, gradient);
+  const float scale = 1 / static_cast<float>(terms());
+  const double loss = loss_over(subsets, [&](Quads quads) {
+    return gradient.empty() ? sum_squared_errors(layout_, quads, x.data())
+                            : add_error_gradient(layout_, quads, x.data(), scale, gradient.data());
+  });
+  return {loss + penalty, loss};
+}
+
+Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, double step) {
+  const Range subsets{subset, subset + 1};
+  shrink_rows(x, step / static_cast<double>(settings_.subsets));
+  const Descent descent{static_cast<float>(step), static_cast<float>(settings_.penalty.per_rating)};
+  const double loss = loss_over(
+      subsets, [&](Quads quads) { return descend_by_rating(layout_, quads, descent, x.data()); });
+  // The penalty costs a sweep over x, so the last subset answers for all of it.
+  const bool last = subsets.end == settings_.subsets;
+  return {loss + (last ? start_with_penalty(x, {0, settings_.subsets}, {}) : 0), loss};
+}
+
+// Steps on the part of the penalty that is the same for every row. The step is implicit, so a row
+// with few ratings cannot overshoot zero.
+void FactorizationObjective::shrink_rows(Vector x, double step) const {
+  sweep(*this, [&](Range tile) {
+    const PenaltyRule& rule = settings_.penalty;
+    const double strength = layout_.holds_biases(tile) ? rule.bias : rule.per_row;
+    view(x, tile) *= static_cast<float>(1 / (1 + step * strength / units_.mean_weight));
+  });
+}
+
+Evaluation FactorizationObjective::evaluate_batch(Point x, std::span<const Index> terms,
+                                                  RandomKey key, GradientSink sink) {
+  if (!batch_gradient_) {
+    batch_gradient_ = std::make_unique<BatchGradient>(ratings_, layout_, census_, units_,
+                                                      settings_.penalty, team_);
+  }
+  if (std::ssize(terms) < ratings_.size()) return batch_gradient_->evaluate(x.data(), terms, sink);
+  return batch_gradient_->evaluate_all(
+      [&](Vector gradient) { return evaluate(x, {0, settings_.subsets}, key, gradient); }, sink);
+}
+
+double FactorizationObjective::loss_over(Range subsets, FunctionRef<double(Quads)> kernel) const {
+  const double squares = team_.sum_rounds(partition_.rounds(), 0.0, [&](Index round, int part) {
+    return partition_.sum_runs(subsets, round, part, kernel);
+  });
+  return squares / (2 * static_cast<double>(terms()));
+}
+
+double FactorizationObjective::start_with_penalty(Point x, Range subsets, Vector gradient) const {
+  const float fraction = static_cast<float>(subsets.size()) / static_cast<float>(settings_.subsets);
+  return sweep_sum(*this, [&](Range tile) -> double {
+    float* const target = gradient.empty() ? nullptr : gradient.data() + tile.begin;
+    if (!layout_.holds_biases(tile)) {
+      const Range rows = layout_.rows_of(tile);
+      return penalize_rows(layout_.width(), rows.of(std::span(factor_penalties_)), fraction,
+                           x.data() + tile.begin, target);
+    }
+    const float strength =
+        fraction * static_cast<float>(settings_.penalty.bias / census_.total_weight);
+    if (target != nullptr) view(gradient, tile) = strength * view(x, tile);
+    return strength * view(x, tile).squaredNorm() / 2;
+  });
+}
+
+void FactorizationObjective::update_preconditioner(Point x) {
+  if (!preconditioner_) {
+    preconditioner_ = std::make_unique<Preconditioner>(layout_, census_, settings_.penalty);
+  }
+  preconditioner_->update(x.data(), team_);
+}
+
+void FactorizationObjective::precondition(Range tile, const float* input, float* output) const {
+  preconditioner_->apply(tile, input, output);
+}
+
+// The model is bilinear, so its curvature changes as a row moves. Ratings have deviation 1 and
+// rows end with a length near 1, so the curvature is no guide beyond about half of that.
+void FactorizationObjective::limit_step(Range tile, float* step) const {
+  constexpr float kLongestMove = 0.5F;
+  if (layout_.holds_biases(tile)) {
+    auto moves = view(step, {0, tile.size()});
+    moves = moves.cwiseMax(-kLongestMove).cwiseMin(kLongestMove);
+  } else {
+    limit_rows(layout_.width(), layout_.rows_of(tile).size(), kLongestMove, step);
+  }
+}
+
+Index FactorizationObjective::packed_size() const {
+  return layout_.rows() * layout_.rank + layout_.bias_count();
+}
+
+void FactorizationObjective::pack(Point x, Vector packed) const {
+  team_.run_shares(layout_.rows(), [&](Range rows) {
+    columns(packed.data() + rows.begin * layout_.rank, layout_.rank, rows.size()) =
+        columns(x.data() + rows.begin * layout_.width(), layout_.width(), rows.size())
+            .topRows(layout_.rank);
+  });
+  std::ranges::copy(x.last(layout_.bias_count()), packed.last(layout_.bias_count()).begin());
+}
+
+void FactorizationObjective::unpack(Point packed, Vector x) const {
+  team_.run_shares(layout_.rows(), [&](Range rows) {
+    auto padded = columns(x.data() + rows.begin * layout_.width(), layout_.width(), rows.size());
+    padded.topRows(layout_.rank) =
+        columns(packed.data() + rows.begin * layout_.rank, layout_.rank, rows.size());
+    padded.bottomRows(layout_.width() - layout_.rank).setZero();
+  });
+  std::ranges::copy(packed.last(layout_.bias_count()), x.last(layout_.bias_count()).begin());
+}
+
+void FactorizationObjective::random_point(float deviation, Vector packed) const {
+  const RandomKey key = RandomKey(settings_.seed).child(-2);
+  // Without biases the factors must carry the mean, and from zero they would all race to do so.
+  const double mean = (census_.mean - units_.offset) / units_.scale;
+  const auto centre =
+      static_cast<float>(std::sqrt(std::abs(mean) / static_cast<double>(layout_.rank)));
+  const float item_centre = mean < 0 ? -centre : centre;
+  const Index first_item = layout_.users * layout_.rank;
+  team_.run_shares(layout_.rows() * layout_.rank, [&](Range mine) {
+    for (Index i = mine.begin; i < mine.end; ++i) {
+      packed[i] = (i < first_item ? centre : item_centre) + deviation * key.bell(i);
+    }
+  });
+  std::ranges::fill(packed.last(layout_.bias_count()), 0.0F);
+}
+
+}  // namespace hamsi::factorization

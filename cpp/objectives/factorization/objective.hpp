@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "objectives/factorization/layout.hpp"
+#include "objectives/factorization/partition.hpp"
+#include "objectives/factorization/penalty.hpp"
+#include "objectives/factorization/ratings.hpp"
+#include "objectives/objective.hpp"
+
+namespace hamsi::factorization {
+
+class BatchGradient;
+class Preconditioner;
+
+struct Settings {
+  Index rank;
+  bool biases;
+  PenaltyRule penalty;
+  Index subsets;
+  std::uint64_t seed;
+};
+
+// Matrix factorization on standardized ratings y, with one term for each rating:
+//
+//   f = [ sum of w (b_user + b_item + u . v - y)^2 / 2  +  penalty ] / (sum of w).
+//
+// The ratings' columns must outlive it.
+class FactorizationObjective final : public Objective<float> {
+ public:
+  static constexpr Index kMaxRank = 1024;
+  static constexpr Index kMaxSubsets = 1024;
+
+  FactorizationObjective(const Ratings& ratings, const Settings& settings, const Team& team);
+  ~FactorizationObjective() override;
+
+  [[nodiscard]] const Census& census() const { return census_; }
+  [[nodiscard]] const Units& units() const { return units_; }
+
+  // A packed point with random factors of the given deviation, and zero biases.
+  void random_point(float deviation, Vector packed) const;
+
+  [[nodiscard]] Index size() const override { return layout_.size(); }
+  [[nodiscard]] Index terms() const override { return ratings_.size(); }
+  [[nodiscard]] Index subsets() const override { return settings_.subsets; }
+  [[nodiscard]] const Team& team() const override { return team_; }
+  [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
+
+  Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) override;
+  Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
+                            GradientSink sink) override;
+
+  [[nodiscard]] Index packed_size() const override;
+  void pack(Point x, Vector packed) const override;
+  void unpack(Point packed, Vector x) const override;
+
+  [[nodiscard]] bool has_preconditioner() const override { return true; }
+  void update_preconditioner(Point x) override;
+  void precondition(Range tile, const float* input, float* output) const override;
+  void limit_step(Range tile, float* step) const override;
+
+  [[nodiscard]] bool has_termwise_descent() const override { return true; }
+  Evaluation descend_termwise(Vector x, Index subset, double step) override;
+
+ private:
+  // The subsets' share of the penalty. Overwrites `gradient`, if given, with that share's.
+  double start_with_penalty(Point x, Range subsets, Vector gradient) const;
+  void shrink_rows(Vector x, double step) const;
+  [[nodiscard]] double loss_over(Range subsets, FunctionRef<double(Quads)> kernel) const;
+
+  Ratings ratings_;
+  Settings settings_;
+  Team team_;
+  Census census_;
+  Units units_;
+  Layout layout_;
+  std::vector<Range> tiles_;
+  std::vector<float> factor_penalties_;  // by row, in the units of f
+  Partition partition_;
+  std::unique_ptr<Preconditioner> preconditioner_;  // these two are built on first use
+  std::unique_ptr<BatchGradient> batch_gradient_;
+};
+
+}  // namespace hamsi::factorization

@@ -1,0 +1,114 @@
+#include "objectives/factorization/ratings.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "support/eigen_views.hpp"
+#include "support/random.hpp"
+#include "support/require.hpp"
+
+namespace hamsi::factorization {
+namespace {
+
+// Moments are taken about the first value, so that a large mean does not swamp the deviation.
+struct Moments {
+  double weight = 0;
+  double first = 0;
+  double second = 0;
+  float lowest = std::numeric_limits<float>::max();
+  float highest = std::numeric_limits<float>::lowest();
+
+  void operator+=(const Moments& other) {
+    weight += other.weight;
+    first += other.first;
+    second += other.second;
+    lowest = std::min(lowest, other.lowest);
+    highest = std::max(highest, other.highest);
+  }
+};
+
+Moments moments_of(const Ratings& ratings, Range rows) {
+  constexpr Index kChunk = 1024;
+  Moments total;
+  Eigen::ArrayXd offsets(kChunk);
+  Eigen::ArrayXd weights = Eigen::ArrayXd::Ones(kChunk);
+  for_each_chunk(rows, kChunk, [&](Range chunk) {
+    const auto values = view(ratings.values, chunk).array();
+    auto offset = offsets.head(chunk.size());
+    auto weight = weights.head(chunk.size());
+    offset = values.cast<double>() - static_cast<double>(ratings.values[0]);
+    if (ratings.weighted()) weight = view(ratings.weights, chunk).cast<double>();
+    total += {weight.sum(), (weight * offset).sum(), (weight * offset.square()).sum(),
+              values.minCoeff(), values.maxCoeff()};
+  });
+  return total;
+}
+
+// Sums weight(rating) by code. Each part has a table of its own, as long as there are enough
+// ratings to pay for the tables.
+template <class Total, class Weight>
+void append_totals(std::span<const Code> codes, Index code_count, const Weight& weight,
+                   const Team& team, std::vector<Total>& totals) {
+  using Table = Eigen::Vector<Total, Eigen::Dynamic>;
+  const Index size = std::ssize(codes);
+  const Index tables = std::clamp<Index>(size / code_count, 1, team.parts());
+  const Table sums =
+      team.limited_to(tables).sum_shares(size, Table::Zero(code_count).eval(), [&](Range rows) {
+        Table table = Table::Zero(code_count);
+        for (Index row = rows.begin; row < rows.end; ++row) {
+          require(Range{0, code_count}.contains(codes[row]), "a code is out of range");
+          table[codes[row]] += weight(row);
+        }
+        return table;
+      });
+  totals.insert(totals.end(), sums.begin(), sums.end());
+}
+
+template <class Total, class Weight>
+std::vector<Total> row_totals(const Ratings& ratings, const Weight& weight, const Team& team) {
+  std::vector<Total> totals;
+  append_totals(ratings.users, ratings.user_count, weight, team, totals);
+  append_totals(ratings.items, ratings.item_count, weight, team, totals);
+  return totals;
+}
+
+}  // namespace
+
+Census take_census(const Ratings& ratings, const Team& team) {
+  Census census;
+  census.row_counts = row_totals<Index>(ratings, [](Index) { return 1; }, team);
+  if (ratings.weighted()) {
+    const auto weight = [&](Index row) { return ratings.weights[row]; };
+    census.row_weights = row_totals<double>(ratings, weight, team);
+  } else {
+    census.row_weights.assign(census.row_counts.begin(), census.row_counts.end());
+  }
+
+  const Moments moments = team.sum_shares(ratings.size(), Moments{},
+                                          [&](Range rows) { return moments_of(ratings, rows); });
+  require(moments.weight > 0, "every weight is zero");
+  require(std::isfinite(moments.second), "a rating or a weight is not finite");
+  const double shift = moments.first / moments.weight;
+  census.total_weight = moments.weight;
+  census.mean_weight = moments.weight / static_cast<double>(ratings.size());
+  census.mean = ratings.values[0] + shift;
+  census.deviation = std::sqrt(std::max(0.0, moments.second / moments.weight - shift * shift));
+  census.lowest = moments.lowest;
+  census.highest = moments.highest;
+  return census;
+}
+
+std::uint64_t fingerprint(const Ratings& ratings, const Team& team) {
+  return team.sum_shares(ratings.size(), std::uint64_t{0}, [&](Range rows) {
+    std::uint64_t sum = 0;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const RandomKey key(std::bit_cast<std::uint32_t>(ratings.values[row]));
+      sum += key.bits(Index{ratings.users[row]} * ratings.item_count + ratings.items[row]);
+    }
+    return sum;
+  });
+}
+
+}  // namespace hamsi::factorization

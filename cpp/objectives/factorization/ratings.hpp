@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "data/id_index.hpp"
+#include "support/range.hpp"
+#include "support/team.hpp"
+
+namespace hamsi::factorization {
+
+// Borrowed columns of a table of ratings.
+struct Ratings {
+  std::span<const Code> users;
+  std::span<const Code> items;
+  std::span<const float> values;
+  std::span<const float> weights;  // empty if every weight is 1
+  Index user_count = 0;
+  Index item_count = 0;
+
+  [[nodiscard]] Index size() const { return std::ssize(values); }
+  [[nodiscard]] bool weighted() const { return !weights.empty(); }
+};
+
+// Totals over a table of ratings. Rows number the users first and then the items.
+struct Census {
+  std::vector<Index> row_counts;
+  std::vector<double> row_weights;
+  double total_weight = 0;
+  double mean_weight = 0;
+  double mean = 0;
+  double deviation = 0;
+  float lowest = 0;
+  float highest = 0;
+};
+
+// Also checks every code, so that the kernels need not.
+Census take_census(const Ratings& ratings, const Team& team);
+
+// A hash of the codes and values that does not depend on the order of the ratings.
+std::uint64_t fingerprint(const Ratings& ratings, const Team& team);
+
+}  // namespace hamsi::factorization

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "objectives/objective.hpp"
+#include "support/buffer.hpp"
+#include "support/function_ref.hpp"
+
+// The face that every solver shows to the training loop. It is declared in this layer because a
+// solver that needs one model's structure lives beside that model's objective.
+namespace hamsi {
+
+enum class EpochStatus : std::uint8_t {
+  kExploring,   // a small decrease would say nothing about convergence
+  kDescending,  // a small decrease would mean convergence
+  kStationary,  // no step lowers the objective at this precision
+  kCutShort,    // the stop hook ended the epoch, and x is as it was before
+  kDiverged,    // no step size gave a finite objective
+};
+
+struct Epoch {
+  EpochStatus status;
+  Evaluation evaluation;  // at the new x; an incremental solver sums the terms as it met them
+  double passes;          // visits to terms, over the number of terms
+};
+
+// Asked between subsets or batches, on the calling thread, whether to end the epoch now.
+using StopHook = FunctionRef<bool()>;
+
+// Reads or overwrites a solver's named fields, so one list serves for both export and restore.
+class StateVisitor {
+ public:
+  virtual ~StateVisitor() = default;
+  virtual void array(const std::string& name, std::span<float> values) = 0;
+  virtual void array(const std::string& name, std::span<double> values) = 0;
+  // A count that must lie in [lowest, highest].
+  virtual void count(const std::string& name, Index& value, Index lowest, Index highest) = 0;
+
+  void number(const std::string& name, double& value) { array(name, std::span(&value, 1)); }
+};
+
+template <class Scalar>
+class Solver {
+ public:
+  // Starts from a packed point. The objective must outlive the solver.
+  Solver(Objective<Scalar>& objective, std::span<const Scalar> start)
+      : objective_(objective), x_(objective.size()) {
+    objective.unpack(start, x_);
+  }
+  virtual ~Solver() = default;
+
+  // Advances x by one epoch.
+  virtual Epoch advance(StopHook should_stop) = 0;
+
+  // Shows the visitor everything that later epochs depend on.
+  virtual void visit_state(StateVisitor& visitor) { visitor.array("x", x_); }
+
+  [[nodiscard]] Objective<Scalar>& objective() const { return objective_; }
+  [[nodiscard]] std::span<const Scalar> x() const { return x_; }
+
+ protected:
+  Objective<Scalar>& objective_;
+  Buffer<Scalar> x_;
+};
+
+}  // namespace hamsi

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "solvers/lbfgs.hpp"
+#include "solvers/settings.hpp"
+#include "support/random.hpp"
+
+namespace hamsi {
+
+// Hessian Approximated Multiple Subsets Iteration (Kaya et al., 2019; arXiv 1509.01698).
+//
+// A cycle takes a quasi-Newton step on each subset, and then one more on the subset that it began
+// with. Those two visits see the same terms, so they give a curvature pair without sampling noise.
+//
+// Many subsets win early and one wins late. Whenever a cycle gains little, neighbouring subsets
+// merge, and the last one is handed to L-BFGS with the pairs found so far.
+template <class Scalar>
+class Hamsi final : public Lbfgs<Scalar> {
+ public:
+  Hamsi(Objective<Scalar>& objective, std::span<const Scalar> start, const HamsiSettings& settings)
+      : Lbfgs<Scalar>(objective, start,
+                      {std::max(settings.memory, settings.final_memory), settings.precondition}),
+        settings_(settings),
+        groups_(objective.subsets()),
+        step_(settings.step) {
+    require(settings.memory >= 0, "the memory cannot be negative");
+  }
+
+  Epoch advance(StopHook should_stop) override {
+    passes_ = 0;
+    for (int attempt = 0; groups_ > 1; ++attempt) {
+      if (attempt == kMaxAttempts) return {EpochStatus::kDiverged, {}, passes_};
+      const Cycle cycle = run_cycle(should_stop);
+      if (cycle.verdict == Verdict::kCutShort) return {EpochStatus::kCutShort, {}, passes_};
+      if (cycle.verdict == Verdict::kSound) {
+        ++cycles_;
+        if (cycle.gain < settings_.merge_below) merge();
+        return {EpochStatus::kExploring, cycle.sum, passes_};
+      }
+      recover(cycle.verdict);
+    }
+    const double undone_passes = passes_;
+    Epoch epoch = Lbfgs<Scalar>::advance(should_stop);
+    epoch.passes += undone_passes;
+    return epoch;
+  }
+
+  void visit_state(StateVisitor& visitor) override {
+    Lbfgs<Scalar>::visit_state(visitor);
+    visitor.count("groups", groups_, 1, objective_.subsets());
+    visitor.count("cycles", cycles_, 0, std::numeric_limits<std::int32_t>::max());
+    visitor.number("step", step_);
+  }
+
+ private:
+  using Lbfgs<Scalar>::objective_, Lbfgs<Scalar>::x_, Lbfgs<Scalar>::gradient_;
+  using Lbfgs<Scalar>::other_x_, Lbfgs<Scalar>::other_gradient_;
+  using Lbfgs<Scalar>::memory_, Lbfgs<Scalar>::passes_;
+
+  static constexpr int kMaxAttempts = 80;
+  static constexpr double kNoiseMargin = 0.1;
+
+  enum class Verdict : std::uint8_t { kSound, kNoisy, kOvershot, kCutShort };
+  struct Cycle {
+    Verdict verdict;
+    Evaluation sum;
+    double gain = 0;  // the fraction by which the subset visited twice fell
+  };
+
+  // Leaves x where it began, unless the cycle is sound.
+  Cycle run_cycle(StopHook should_stop) {
+    const RandomKey key = RandomKey(settings_.seed).child(cycles_);
+    this->update_preconditioner();
+    copy_vector(objective_, x_.data(), other_x_.data());
+
+    const Range anchor = group_at(0, key);
+    const Evaluation before = evaluate(anchor, key, other_gradient_);
+    step_along(other_gradient_, anchor);
+    Evaluation sum;
+    for (Index position = 1; position < groups_; ++position) {
+      if (should_stop()) return undo(Verdict::kCutShort);
+      const Range group = group_at(position, key);
+      sum += evaluate(group, key, gradient_);
+      if (!std::isfinite(sum.value)) return undo(Verdict::kOvershot);
+      step_along(gradient_, group);
+    }
+    const Evaluation after = evaluate(anchor, key, gradient_);
+    const double gain = (before.value - after.value) /
+                        std::max(std::abs(before.value), std::numeric_limits<double>::min());
+    if (!(gain >= -kNoiseMargin)) return undo(Verdict::kOvershot);
+    if (gain <= 0) return undo(Verdict::kNoisy);
+
+    memory_.update(x_, other_x_, gradient_, other_gradient_, static_cast<Scalar>(scale_of(anchor)),
+                   settings_.memory);
+    step_along(gradient_, anchor);
+    sum += before;
+    return {Verdict::kSound, sum, gain};
+  }
+
+  // The subsets that a cycle visits at the given position.
+  [[nodiscard]] Range group_at(Index position, RandomKey key) const {
+    const Index group = settings_.random_order ? Permutation(groups_, key)[position]
+                                               : (cycles_ + position) % groups_;
+    return share(objective_.subsets(), group, groups_);
+  }
+
+  // What turns a group's gradient into an estimate of the whole gradient.
+  [[nodiscard]] double scale_of(Range group) const {
+    return static_cast<double>(objective_.subsets()) / static_cast<double>(group.size());
+  }
+
+  Evaluation evaluate(Range group, RandomKey key, Buffer<Scalar>& gradient) {
+    passes_ += 1 / scale_of(group);
+    return objective_.evaluate(x_, group, key, gradient);
+  }
+
+  // The step overwrites gradient_, which saves one vector's trip through memory.
+  void step_along(const Buffer<Scalar>& gradient, Range group) {
+    memory_.apply(gradient, step_ * scale_of(group), gradient_, [&](Range tile) {
+      objective_.limit_step(tile, gradient_.data() + tile.begin);
+      view(x_, tile) -= view(gradient_, tile);
+      return 0.0;
+    });
+  }
+
+  Cycle undo(Verdict verdict) {
+    std::swap(x_, other_x_);
+    return {verdict, {}};
+  }
+
+  void recover(Verdict verdict) {
+    if (verdict == Verdict::kNoisy) {
+      merge();
+    } else {
+      step_ /= 4;
+      memory_.clear();
+    }
+  }
+
+  void merge() { groups_ = ceil_div(groups_, 2); }
+
+  HamsiSettings settings_;
+  Index groups_;  // how many pieces the objective's subsets are merged into
+  Index cycles_ = 0;
+  double step_;
+};
+
+}  // namespace hamsi

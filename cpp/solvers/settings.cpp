@@ -1,0 +1,33 @@
+#include "solvers/settings.hpp"
+
+#include "solvers/hamsi.hpp"
+#include "solvers/lbfgs.hpp"
+#include "solvers/sgd.hpp"
+
+namespace hamsi {
+
+template <class Scalar>
+std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::lbfgs(Objective<Scalar>& objective,
+                                                              Point start,
+                                                              const LbfgsSettings& settings) {
+  return std::make_unique<Lbfgs<Scalar>>(objective, start, settings);
+}
+
+template <class Scalar>
+std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::hamsi(Objective<Scalar>& objective,
+                                                              Point start,
+                                                              const HamsiSettings& settings) {
+  return std::make_unique<Hamsi<Scalar>>(objective, start, settings);
+}
+
+template <class Scalar>
+std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::sgd(Objective<Scalar>& objective,
+                                                            Point start,
+                                                            const SgdSettings& settings) {
+  return std::make_unique<Sgd<Scalar>>(objective, start, settings);
+}
+
+template struct GeneralSolvers<float>;
+template struct GeneralSolvers<double>;
+
+}  // namespace hamsi

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "objectives/solver.hpp"
+#include "objectives/sweep.hpp"
+#include "solvers/settings.hpp"
+#include "support/random.hpp"
+#include "support/simd.hpp"
+
+namespace hamsi {
+
+// Stochastic gradient descent: x -= step * (a batch's estimate of the gradient), with batches
+// drawn without replacement. An epoch that blows up is undone and retried with a shorter step.
+template <class Scalar>
+class Sgd final : public Solver<Scalar> {
+ public:
+  Sgd(Objective<Scalar>& objective, std::span<const Scalar> start, const SgdSettings& settings)
+      : Solver<Scalar>(objective, start),
+        settings_(settings),
+        epoch_start_(objective.size()),
+        batch_(std::clamp<Index>(settings.batch_size, 1, objective.terms())) {}
+
+  Epoch advance(StopHook should_stop) override {
+    passes_ = 0;
+    for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+      copy_vector(objective_, x_.data(), epoch_start_.data());
+      const std::optional<Evaluation> sum = run_epoch(should_stop);
+      if (sum && is_sound(*sum)) {
+        ++epochs_;
+        return {status(), *sum, passes_};
+      }
+      std::swap(x_, epoch_start_);
+      if (!sum) return {EpochStatus::kCutShort, {}, passes_};
+      settings_.schedule.step /= 4;
+    }
+    return {EpochStatus::kDiverged, {}, passes_};
+  }
+
+  void visit_state(StateVisitor& visitor) override {
+    Solver<Scalar>::visit_state(visitor);
+    visitor.count("epochs", epochs_, 0, std::numeric_limits<std::int32_t>::max());
+    visitor.number("step", settings_.schedule.step);
+  }
+
+ private:
+  using Solver<Scalar>::objective_, Solver<Scalar>::x_;
+
+  static constexpr int kMaxAttempts = 80;
+
+  // The sum of the terms as they were met, or nothing if the epoch was cut short.
+  std::optional<Evaluation> run_epoch(StopHook should_stop) {
+    const bool fused = batch_.size() == 1 && objective_.has_termwise_descent();
+    const Index visits = fused ? objective_.subsets() : ceil_div(objective_.terms(), batch_.size());
+    const RandomKey key = RandomKey(settings_.seed).child(epochs_);
+    const Permutation order(fused ? objective_.subsets() : objective_.terms(), key);
+    const double fraction = 1 / static_cast<double>(visits);
+    Evaluation sum;
+    for (Index visit = 0; visit < visits && std::isfinite(sum.value); ++visit) {
+      if (should_stop()) return std::nullopt;
+      const double step = settings_.schedule.at(static_cast<double>(epochs_) +
+                                                static_cast<double>(visit) * fraction);
+      sum += fused ? objective_.descend_termwise(x_, order[visit], step)
+                   : descend_on_batch(draw_batch(order, visit), key.child(visit), step);
+      passes_ += fraction;
+    }
+    return sum;
+  }
+
+  std::span<const Index> draw_batch(const Permutation& order, Index visit) {
+    const Index first = visit * batch_.size();
+    const Index count = std::min(batch_.size(), objective_.terms() - first);
+    const bool full = count == objective_.terms();
+    for (Index i = 0; i < count; ++i) batch_[i] = full ? i : order[first + i];
+    return Range{0, count}.of(std::span<const Index>(batch_));
+  }
+
+  // A short last batch takes a shorter step, so that every term has the same weight.
+  Evaluation descend_on_batch(std::span<const Index> terms, RandomKey key, double step) {
+    const auto length = static_cast<Scalar>(step * static_cast<double>(objective_.terms()) /
+                                            static_cast<double>(batch_.size()));
+    const auto update = [x = x_.data(), length, use_gain = settings_.precondition](
+                            Range range, const Scalar* gradient, Scalar gain) {
+      simd::add_scaled(-(use_gain ? length * gain : length), gradient, range.size(),
+                       x + range.begin);
+    };
+    return objective_.evaluate_batch(x_, terms, key, update);
+  }
+
+  [[nodiscard]] bool is_sound(const Evaluation& sum) const {
+    const double squared_norm =
+        sweep_sum(objective_, [&](Range tile) { return view(x_, tile).squaredNorm(); });
+    return std::isfinite(squared_norm) && std::isfinite(sum.value);
+  }
+
+  // A step that falls to zero on a fixed date stalls whether or not x is near a minimum.
+  [[nodiscard]] EpochStatus status() const {
+    return settings_.schedule.decay == Decay::kLinear ? EpochStatus::kExploring
+                                                      : EpochStatus::kDescending;
+  }
+
+  SgdSettings settings_;
+  Buffer<Scalar> epoch_start_;
+  Buffer<Index> batch_;
+  Index epochs_ = 0;
+  double passes_ = 0;  // in this epoch
+};
+
+}  // namespace hamsi

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+// Kernels are written once on the compiler's vector types, and take the width of the level that
+// they are built for.
+namespace hamsi::simd {
+
+#ifdef __AVX512F__
+inline constexpr int kNativeLanes = 16;
+#elif defined(__AVX2__)
+inline constexpr int kNativeLanes = 8;
+#else
+inline constexpr int kNativeLanes = 4;
+#endif
+
+template <class T, int kCount>
+struct VectorOf {
+  using Type [[gnu::vector_size(kCount * sizeof(T))]] = T;
+  using Unaligned [[gnu::vector_size(kCount * sizeof(T)), gnu::aligned(alignof(T))]] = T;
+};
+
+template <int kCount>
+using Floats = typename VectorOf<float, kCount>::Type;
+using Float4 = Floats<4>;
+
+// The widest vector of T.
+template <class T>
+using Native = typename VectorOf<T, kNativeLanes * sizeof(float) / sizeof(T)>::Type;
+
+template <class Vector>
+using Lane = std::remove_cvref_t<decltype(std::declval<Vector>()[0])>;
+
+template <class Vector>
+inline constexpr int kLanes = sizeof(Vector) / sizeof(Lane<Vector>);
+
+template <class Vector>
+using Unaligned = typename VectorOf<Lane<Vector>, kLanes<Vector>>::Unaligned;
+
+template <class Vector>
+Vector load(const Lane<Vector>* source) {
+  return *reinterpret_cast<const Unaligned<Vector>*>(source);
+}
+
+template <class Vector>
+void store(Lane<Vector>* target, Vector value) {
+  *reinterpret_cast<Unaligned<Vector>*>(target) = value;
+}
+
+// target += scale * source. On a short row, Eigen spends longer on aligning than this takes.
+template <class T>
+void add_scaled(T scale, const T* source, std::ptrdiff_t size, T* target) {
+  using Vector = Native<T>;
+  std::ptrdiff_t i = 0;
+  for (; i + kLanes<Vector> <= size; i += kLanes<Vector>) {
+    store(target + i, load<Vector>(target + i) + scale * load<Vector>(source + i));
+  }
+  for (; i < size; ++i) target[i] += scale * source[i];
+}
+
+template <class Vector>
+Vector at_most(Vector value, Lane<Vector> limit) {
+  const Vector limits = limit + Vector{};
+  return value < limits ? value : limits;
+}
+
+// Lane i of the result is lane pick(i) of `low` followed by `high`.
+template <class Vector, class Pick>
+Vector shuffle(Vector low, Vector high, Pick /*pick*/) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(low, high, Pick{}(kLane)...);
+#else
+    using Indices = typename VectorOf<Lane<decltype(low < high)>, kLanes<Vector>>::Type;
+    return __builtin_shuffle(low, high, Indices{Pick{}(kLane)...});
+#endif
+  }(std::make_integer_sequence<int, kLanes<Vector>>{});
+}
+
+// Each lane becomes the sum of all lanes whose index is the same modulo kStride.
+template <int kStride, class Vector>
+Vector fold(Vector value) {
+  if constexpr (kStride < kLanes<Vector>) {
+    value = fold<2 * kStride>(value);
+    value += shuffle(value, value, [](int lane) { return lane ^ kStride; });
+  }
+  return value;
+}
+
+template <class Vector>
+Lane<Vector> sum(Vector value) {
+  return fold<1>(value)[0];
+}
+
+// The sums of four vectors, for little more than the cost of one.
+template <class Vector>
+Float4 sum_each(Vector a, Vector b, Vector c, Vector d) {
+  // Within each group of four lanes: two lanes from `low`, then two from `high`.
+  const auto add_neighbours = [](Vector low, Vector high) {
+    constexpr auto kEven = [](int lane) {
+      return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2 * kLanes<Vector>;
+    };
+    constexpr auto kOdd = [](int lane) { return decltype(kEven){}(lane) + 1; };
+    return shuffle(low, high, kEven) + shuffle(low, high, kOdd);
+  };
+  const Vector sums = fold<4>(add_neighbours(add_neighbours(a, b), add_neighbours(c, d)));
+  Float4 first;
+  std::memcpy(&first, &sums, sizeof first);
+  return first;
+}
+
+}  // namespace hamsi::simd

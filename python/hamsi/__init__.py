@@ -1,0 +1,42 @@
+"""Fast matrix factorization with incremental quasi-Newton and stochastic solvers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hamsi import datasets as datasets
+    from hamsi import solvers as solvers
+    from hamsi.data.ratings import Ratings as Ratings
+    from hamsi.data.reading import read_ratings as read_ratings
+    from hamsi.models.factorization.estimator import MatrixFactorization as MatrixFactorization
+    from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
+    from hamsi.training.loop import DivergenceError as DivergenceError
+    from hamsi.training.report import Report as Report
+    from hamsi.training.report import StopReason as StopReason
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import hamsi` does not wait for scikit-learn.
+_SUBPACKAGES = ("datasets", "solvers")
+_HOMES = {
+    "DivergenceError": "training.loop",
+    "EarlyStopping": "training.early_stopping",
+    "MatrixFactorization": "models.factorization.estimator",
+    "Ratings": "data.ratings",
+    "Report": "training.report",
+    "StopReason": "training.report",
+    "read_ratings": "data.reading",
+}
+__all__ = [*_HOMES, *_SUBPACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"hamsi.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"hamsi.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'hamsi' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,39 @@
+"""The compiled core, at the best instruction-set level that this CPU runs."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hamsi._native.cpu import supported_levels
+
+
+def _folder(level: str) -> str:
+    return level.replace("-", "_")
+
+
+def available_levels() -> list[str]:
+    """The levels that were built and that this CPU runs, slowest first."""
+    return [
+        level
+        for level in supported_levels()
+        if any((Path(home) / _folder(level)).is_dir() for home in __path__)
+    ]
+
+
+def _choose_level() -> str:
+    levels = available_levels()
+    if not levels:
+        raise ImportError("hamsi was built for none of the instruction sets that this CPU has")
+    level = os.environ.get("HAMSI_ISA") or levels[-1]
+    if level not in levels:
+        raise ImportError(f"HAMSI_ISA is {level!r}, but this machine offers {', '.join(levels)}")
+    return level
+
+
+LEVEL = _choose_level()
+
+if TYPE_CHECKING:
+    from hamsi._native import core as core
+else:
+    core = import_module(f"{__name__}.{_folder(LEVEL)}.core")

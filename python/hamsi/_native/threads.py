@@ -1,0 +1,42 @@
+"""How many threads to use."""
+
+import os
+from functools import cache
+
+from hamsi._checks import check_count
+from hamsi._native import core
+
+MAX_JOBS = 1024
+
+
+def usable_cores() -> int:
+    """The cores that the process's affinity and its container's quota allow."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return _cores_within_quota(allowed)
+
+
+@cache
+def _cores_within_quota(affinity: int | None) -> int:
+    # Reading the quota takes longer than a small prediction, so it is read once per affinity.
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def default_jobs() -> int:
+    """The usable cores, or fewer if `OMP_NUM_THREADS` says so, as it does in joblib's workers."""
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    limit = int(requested) if requested.isdecimal() and int(requested) > 0 else MAX_JOBS
+    return min(usable_cores(), limit, MAX_JOBS)
+
+
+def make_team(n_jobs: int | None = None) -> core.Team:
+    """A team of `n_jobs` parts, on no more threads than there are cores.
+
+    `None` and -1 take the default count, -2 one fewer, and so on.
+    """
+    jobs = -1 if n_jobs is None else check_count("n_jobs", n_jobs, -MAX_JOBS, MAX_JOBS)
+    if jobs == 0:
+        raise ValueError("n_jobs cannot be 0: give a number of threads, or None for all cores")
+    parts = jobs if jobs > 0 else max(1, default_jobs() + 1 + jobs)
+    return core.Team(parts, usable_cores())

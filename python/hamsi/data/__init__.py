@@ -1,0 +1,1 @@
+"""Ratings: their ids, sources and splits."""

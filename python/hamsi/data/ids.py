@@ -1,0 +1,173 @@
+"""User and item ids, and the codes that stand for them in the core."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._native import core
+from hamsi.data.arrays import RowError, as_column, frozen, refuse_rows
+
+Codes = NDArray[np.int32]
+IdKind = Literal["integer", "text"]
+
+_INT64 = np.iinfo(np.int64)
+
+
+class Vocabulary:
+    """Distinct ids. An id's code is its position; an unknown id's code is `len(self)`.
+
+    `ids` is an int64 array, or an object array of text or of integers beyond 64 bits.
+    """
+
+    def __init__(self, ids: NDArray[Any]) -> None:
+        self.ids = frozen(ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[NDArray[Any]]]:
+        return type(self), (self.ids,)
+
+    @property
+    def kind(self) -> IdKind:
+        """Whether the ids are integers or text."""
+        return "text" if len(self) and isinstance(self.ids[0], str) else "integer"
+
+    def find(self, ids: Any, name: str, team: core.Team) -> Codes:
+        """The codes of a column of ids. `name` says what they are, for errors."""
+        if not isinstance(ids, IdColumn):
+            column = as_column(ids, f"{name} id")
+            if self.ids.dtype == np.int64 and _fits_core(column):
+                return self._index.find(column, team)
+            ids = encode(column, name, team)
+        return self.translate(ids.vocabulary, name, team)[ids.codes]
+
+    def translate(self, other: "Vocabulary", name: str, team: core.Team) -> Codes:
+        """The code here of each id in `other`."""
+        if len(other) and other.kind != self.kind:
+            raise TypeError(
+                f"the model has {self.kind} {name} ids, such as {self.ids[:1].tolist()[0]!r}, but "
+                f"was given {other.kind} ones, such as {other.ids[:1].tolist()[0]!r}. Convert "
+                'them, or build all ratings with ids="text"'
+            )
+        if self.ids.dtype == other.ids.dtype == np.int64:
+            return self._index.find(other.ids, team)
+        unknown = len(self)
+        return np.array(
+            [self._code_by_id.get(key, unknown) for key in other.ids.tolist()], np.int32
+        )
+
+    @cached_property
+    def _index(self) -> core.IdIndex:
+        return core.IdIndex(self.ids)
+
+    @cached_property
+    def _code_by_id(self) -> dict[int | str, int]:
+        return dict(zip(self.ids.tolist(), range(len(self)), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class IdColumn:
+    """A column of ids, as codes into an ascending vocabulary that has no unused id."""
+
+    vocabulary: Vocabulary
+    codes: Codes
+
+    @classmethod
+    def from_labels(cls, labels: list[int] | list[str], positions: NDArray[Any]) -> Self:
+        """The column `labels[positions]`, where every label is used, in any order."""
+        ascending = sorted(set(labels))
+        narrow = not ascending or (
+            isinstance(ascending[0], int)
+            and ascending[0] >= _INT64.min
+            and int(ascending[-1]) <= _INT64.max
+        )
+        vocabulary = Vocabulary(np.array(ascending, dtype=np.int64 if narrow else object))
+        codes = np.array([vocabulary._code_by_id[label] for label in labels], np.int32)
+        return cls(vocabulary, frozen(codes[positions]))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def decode(self) -> NDArray[Any]:
+        """The ids themselves."""
+        return self.vocabulary.ids[self.codes]
+
+    def take(self, rows: Any, team: core.Team) -> "IdColumn":
+        """Some rows, with a vocabulary of just their ids."""
+        used = _encode_integers(self.codes[rows], team)
+        return IdColumn(Vocabulary(self.vocabulary.ids[used.vocabulary.ids]), used.codes)
+
+
+def encode(ids: Any, name: str, team: core.Team, *, as_text: bool = False) -> IdColumn:
+    """Check and encode a column of integer or text ids. `as_text` turns integers into text."""
+    if not isinstance(ids, IdColumn):
+        column = as_column(ids, f"{name} id")
+        if column.dtype.kind == "f":
+            column = _whole_numbers(column, name)
+        if column.dtype.kind not in "iuOUST":
+            raise TypeError(f"{name} ids must be integers or text, not {column.dtype}")
+        if column.dtype.kind in "iu" and (column.dtype != np.uint64 or _below_2_63(column)):
+            ids = _encode_integers(column if _fits_core(column) else column.astype(np.int64), team)
+        else:
+            ids = _encode_objects(column, name, as_text)
+    if as_text and ids.vocabulary.kind != "text":
+        return IdColumn.from_labels([str(key) for key in ids.vocabulary.ids.tolist()], ids.codes)
+    encoded: IdColumn = ids
+    return encoded
+
+
+def _below_2_63(column: NDArray[np.uint64]) -> bool:
+    return bool(column.max(initial=0) <= _INT64.max)
+
+
+def _fits_core(column: NDArray[Any]) -> bool:
+    return column.dtype in (np.int32, np.int64) and column.flags.aligned
+
+
+def _whole_numbers(column: NDArray[np.floating[Any]], name: str) -> NDArray[np.int64]:
+    refuse_rows(column != np.floor(column), column, f"the {name} id {{}} is not a whole number")
+    exact_below = 2.0 ** (np.finfo(column.dtype).nmant + 1)
+    problem = f"the {name} id {{}} is too large to be exact in {column.dtype}; pass integers"
+    refuse_rows(np.abs(column) >= exact_below, column, problem)
+    return column.astype(np.int64)
+
+
+def _encode_integers(column: NDArray[np.int32 | np.int64], team: core.Team) -> IdColumn:
+    vocabulary = Vocabulary(core.distinct_ids(column, team))
+    return IdColumn(vocabulary, frozen(vocabulary._index.find(column, team)))
+
+
+def _encode_objects(column: NDArray[Any], name: str, as_text: bool) -> IdColumn:
+    keys = column.tolist()
+    first_rows: dict[Any, int] = {}
+    try:
+        rows = np.fromiter(map(first_rows.setdefault, keys, range(len(keys))), np.intp, len(keys))
+    except TypeError as error:
+        raise TypeError(f"{name} ids must be integers or text: {error}") from None
+    labels: list[Any] = [_label(key, name, row) for key, row in first_rows.items()]
+    if as_text:
+        labels = [str(label) for label in labels]
+    for label, row in zip(labels, first_rows.values(), strict=True):
+        if type(label) is not type(labels[0]):
+            mixed = f"the {name} ids mix integers and text, as in {labels[0]!r} and {label!r}"
+            raise RowError(f'{mixed}; ids="text" reads them all as text', row)
+    position_by_row = np.empty(len(keys), np.int32)
+    position_by_row[list(first_rows.values())] = np.arange(len(labels))
+    return IdColumn.from_labels(labels, position_by_row[rows])
+
+
+def _label(key: object, name: str, row: int) -> int | str:
+    if isinstance(key, str):
+        return str(key)
+    if isinstance(key, bytes):
+        return key.decode()
+    if isinstance(key, Integral) and not isinstance(key, bool):
+        return int(key)
+    if isinstance(key, float) and key.is_integer() and abs(key) < 2**53:
+        return int(key)
+    raise RowError(f"the {name} id {key!r} is neither an integer nor text", row)

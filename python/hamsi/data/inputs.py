@@ -1,0 +1,76 @@
+"""The forms in which estimators accept ratings, and pairs of ids to predict for."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from hamsi.data.arrays import as_array
+from hamsi.data.columns import PAIR_ROLES
+from hamsi.data.frames import frame_columns, is_frame
+from hamsi.data.ratings import Ratings
+
+
+def as_pairs(pairs: Any) -> tuple[Any, Any]:
+    """The user and item columns of a `Ratings`, a frame, or an (n, 2) array of ids."""
+    if isinstance(pairs, Ratings):
+        return pairs.user_column, pairs.item_column
+    if is_frame(pairs):
+        found = frame_columns(pairs, PAIR_ROLES, {})
+        return found["user"], found["item"]
+    table = as_array(pairs)
+    if table.shape == (0,):
+        return table, table
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise ValueError(f"expected (n, 2) pairs of user and item ids, not the shape {table.shape}")
+    return table[:, 0], table[:, 1]
+
+
+def broadcast_pairs(users: Any, items: Any) -> tuple[Any, Any]:
+    """Two columns of ids, either of which may be a single id that stands for all rows."""
+    length = next((len(ids) for ids in (users, items) if not np.isscalar(ids)), 1)
+    users, items = (np.full(length, ids) if np.isscalar(ids) else ids for ids in (users, items))
+    return users, items
+
+
+def as_ratings(
+    data: Any, values: Any = None, weights: Any = None, n_jobs: int | None = None
+) -> Ratings:
+    """Ratings from a `Ratings`, a frame, a sparse matrix, or pairs of ids and their values.
+
+    Rows of weight 0 are left out, and so are the ids that only they hold.
+    """
+    if values is None and isinstance(data, tuple) and len(data) == 2:
+        data, values = data
+    if values is not None:
+        if issparse(data):
+            raise ValueError("a sparse matrix holds its own ratings, so y must be None")
+        if isinstance(data, Ratings) and weights is None:
+            weights = data.weights
+        ratings = Ratings(*as_pairs(data), values, weights, n_jobs=n_jobs)
+    else:
+        ratings = _whole_table(data, n_jobs)
+        if weights is not None:
+            if ratings.weights is not None:
+                raise ValueError("the ratings have weights, so sample_weight must be None")
+            ratings = Ratings(*as_pairs(ratings), ratings.values, weights, ratings.timestamps)
+    if len(ratings) == 0:
+        raise ValueError("there are no ratings")
+    if ratings.weights is None or ratings.weights.all():
+        return ratings
+    if not ratings.weights.any():
+        raise ValueError("every weight is zero")
+    return ratings[ratings.weights > 0]
+
+
+def _whole_table(data: Any, n_jobs: int | None) -> Ratings:
+    if isinstance(data, Ratings):
+        return data
+    if issparse(data):
+        return Ratings.from_sparse(data, n_jobs=n_jobs)
+    if is_frame(data):
+        return Ratings.from_frame(data, n_jobs=n_jobs)
+    raise TypeError(
+        "expected a Ratings, a data frame, a sparse matrix, or (n, 2) pairs of ids with their "
+        f"ratings in y, but got a {type(data).__name__} alone"
+    )

@@ -1,0 +1,197 @@
+"""The table of ratings that models are fitted on."""
+
+import zlib
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hamsi._checks import check_choice, check_count, check_number
+from hamsi._native import core
+from hamsi._native.threads import make_team
+from hamsi.data.arrays import as_floats, as_times, frozen, refuse_rows
+from hamsi.data.columns import RATING_ROLES, ColumnChoice
+from hamsi.data.frames import frame_columns
+from hamsi.data.ids import IdColumn, encode
+
+
+class Ratings:
+    """An immutable table with one row for each rating that a user gave an item.
+
+    Args:
+        users, items: Integer or text ids, which are kept exactly.
+        values: The ratings, on any scale. They are stored as float32.
+        weights: How much each rating counts. 2 acts as a repeated row, and 0 as a missing one.
+        timestamps: Numbers or dates.
+        ids: "text" stores ids as text even if they are all integers.
+        duplicates: "keep" takes a repeated user and item as two observations. "last" keeps only
+            the latest, by timestamp and then by row.
+        n_jobs: Threads for encoding the ids.
+    """
+
+    def __init__(
+        self,
+        users: ArrayLike | IdColumn,
+        items: ArrayLike | IdColumn,
+        values: ArrayLike,
+        weights: ArrayLike | None = None,
+        timestamps: ArrayLike | None = None,
+        *,
+        ids: Literal["auto", "text"] = "auto",
+        duplicates: Literal["keep", "last"] = "keep",
+        n_jobs: int | None = None,
+    ) -> None:
+        check_choice("ids", ids, ("auto", "text"))
+        check_choice("duplicates", duplicates, ("keep", "last"))
+        team = make_team(n_jobs)
+        self.user_column = encode(users, "user", team, as_text=ids == "text")
+        self.item_column = encode(items, "item", team, as_text=ids == "text")
+        self.values = as_floats(values, "rating")
+        self.weights = None if weights is None else as_floats(weights, "weight")
+        self.timestamps = None if timestamps is None else as_times(timestamps)
+        self._check_lengths()
+        if self.weights is not None:
+            refuse_rows(self.weights < 0, self.weights, "the weight {} is negative")
+        if duplicates == "last":
+            vars(self).update(vars(self[self._latest_rows()]))
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        user: ColumnChoice = None,
+        item: ColumnChoice = None,
+        value: ColumnChoice = None,
+        weight: ColumnChoice = None,
+        timestamp: ColumnChoice = None,
+        **options: Any,
+    ) -> Self:
+        """Ratings from a pandas, polars or Arrow table.
+
+        Columns that are not named here are found by their usual names, else by position.
+        `options` go to the constructor.
+        """
+        found = frame_columns(
+            frame,
+            RATING_ROLES,
+            {"user": user, "item": item, "value": value, "weight": weight, "timestamp": timestamp},
+        )
+        optional = found.get("weight"), found.get("timestamp")
+        return cls(found["user"], found["item"], found["value"], *optional, **options)
+
+    @classmethod
+    def from_sparse(cls, matrix: Any, **options: Any) -> Self:
+        """One rating for each stored entry of a SciPy matrix of users by items, zeros included.
+
+        The ids are the row and column numbers. `options` go to the constructor.
+        """
+        if matrix.ndim != 2:
+            raise ValueError(f"a matrix of ratings has two dimensions, not {matrix.ndim}")
+        entries = matrix.tocoo()
+        return cls(entries.row, entries.col, entries.data, **options)
+
+    @property
+    def users(self) -> NDArray[Any]:
+        """The user id of each rating."""
+        return self.user_column.decode()
+
+    @property
+    def items(self) -> NDArray[Any]:
+        """The item id of each rating."""
+        return self.item_column.decode()
+
+    @property
+    def user_ids(self) -> NDArray[Any]:
+        """The distinct users, ascending."""
+        return self.user_column.vocabulary.ids
+
+    @property
+    def item_ids(self) -> NDArray[Any]:
+        """The distinct items, ascending."""
+        return self.item_column.vocabulary.ids
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        users, items = len(self.user_ids), len(self.item_ids)
+        return f"<Ratings: {len(self):,} ratings by {users:,} users of {items:,} items>"
+
+    def __getitem__(self, rows: slice | ArrayLike) -> "Ratings":
+        """The rows that a slice, a mask or an array of row numbers picks."""
+        picked = rows if isinstance(rows, slice) else np.asarray(rows)
+        if isinstance(picked, np.ndarray) and picked.ndim != 1:
+            raise TypeError("ratings are indexed by a slice, a mask or an array of row numbers")
+        team = make_team()
+        return Ratings(
+            self.user_column.take(picked, team),
+            self.item_column.take(picked, team),
+            self.values[picked],
+            None if self.weights is None else self.weights[picked],
+            None if self.timestamps is None else self.timestamps[picked],
+        )
+
+    def split(self, test: float = 0.1, seed: int = 0) -> tuple["Ratings", "Ratings"]:
+        """Random training and test parts. Ratings of the same user and item stay together.
+
+        A rating goes to the test part if `numpy.random.default_rng(seed).random(n) < test` holds
+        at the first row with its user and item.
+        """
+        check_number("test", test, positive=True, below=1)
+        check_count("seed", seed, 0, 2**64 - 1)
+        held_out = (np.random.default_rng(seed).random(len(self)) < test)[self.first_rows()]
+        if held_out.all() or not held_out.any():
+            raise ValueError(f"{len(self)} ratings are too few to hold out {test:.0%} of them")
+        return self[~held_out], self[held_out]
+
+    def first_rows(self) -> NDArray[np.intp]:
+        """For each rating, the first row that has the same user and item."""
+        pairs = self._pair_keys()
+        ascending = np.sort(pairs)
+        repeated = np.flatnonzero(np.isin(pairs, ascending[1:][ascending[1:] == ascending[:-1]]))
+        _, first, group = np.unique(pairs[repeated], return_index=True, return_inverse=True)
+        rows = np.arange(len(self))
+        rows[repeated] = repeated[first][group]
+        return rows
+
+    def fingerprint(self, team: core.Team | None = None) -> str:
+        """A hash of the ids and values that does not depend on the order of the rows."""
+        checksum = 0
+        for ids in (self.user_ids, self.item_ids):
+            spelled = ascii(ids.tolist()).encode() if ids.dtype == object else ids.tobytes()
+            checksum = zlib.crc32(spelled, checksum)
+        return f"{self.compiled().fingerprint(team or make_team()):016x}{checksum:08x}"
+
+    def compiled(self) -> core.Ratings:
+        """The core's view of these ratings."""
+        return core.Ratings(
+            self.user_column.codes,
+            self.item_column.codes,
+            self.values,
+            self.weights,
+            len(self.user_ids),
+            len(self.item_ids),
+        )
+
+    def _check_lengths(self) -> None:
+        columns = {
+            "users": self.user_column,
+            "items": self.item_column,
+            "values": self.values,
+            "weights": self.weights,
+            "timestamps": self.timestamps,
+        }
+        lengths = {name: len(column) for name, column in columns.items() if column is not None}
+        if len(set(lengths.values())) > 1:
+            counts = ", ".join(f"{length} {name}" for name, length in lengths.items())
+            raise ValueError(f"the columns differ in length: {counts}")
+
+    def _pair_keys(self) -> NDArray[np.int64]:
+        return self.user_column.codes * np.int64(len(self.item_ids)) + self.item_column.codes
+
+    def _latest_rows(self) -> NDArray[np.intp]:
+        times = np.arange(len(self)) if self.timestamps is None else self.timestamps
+        newest_first = np.argsort(times, kind="stable")[::-1]
+        _, latest = np.unique(self._pair_keys()[newest_first], return_index=True)
+        return frozen(np.sort(newest_first[latest]))

@@ -1,0 +1,196 @@
+"""What all estimators share: their training settings, and the way through the loop."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Generic, Literal, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from hamsi._checks import check_choice, check_count, check_number
+from hamsi.solvers.face import Plan, Solver
+from hamsi.solvers.objective import Objective, Vector
+from hamsi.solvers.settings import CompiledSolver, default_epochs_for, resolve_solver
+from hamsi.training.early_stopping import EarlyStopping
+from hamsi.training.history import Record
+from hamsi.training.loop import Limits, Loop, Outcome, Validation
+from hamsi.training.progress import Progress
+from hamsi.training.report import Report, StopReason
+
+Parameters = TypeVar("Parameters")
+Seed = int | np.random.RandomState | None
+
+DEFAULT_VALIDATION_FRACTION = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpochEnd(Record):
+    """What a callback receives: an epoch's record, and `model()` for a copy as it now stands.
+
+    The clock is stopped during callbacks. `model` works only until the callback returns.
+    """
+
+    model: Callable[[], Any] = field(repr=False)
+
+
+Callback = Callable[[EpochEnd], bool | None]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Validation data: a description for the report, and the error on it at x."""
+
+    description: str
+    error: Callable[[Vector], float]
+
+
+@dataclass(frozen=True)
+class Problem(Generic[Parameters]):
+    """What an estimator hands to the loop.
+
+    Attributes:
+        start: Makes the first point, so that nothing holds it once the solver has its copy.
+        parameters_at: Gives the fitted parameters for a point.
+        warm: Whether the first point comes from an earlier fit.
+        used_data: See `Report`.
+    """
+
+    objective: Objective
+    start: Callable[[], Vector]
+    parameters_at: Callable[[Vector], Parameters]
+    metric: str
+    held_out: HeldOut | None
+    warm: bool
+    used_data: Mapping[str, str]
+
+
+class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
+    """The base of every estimator. Subclasses build a `Problem` and call `_train`."""
+
+    solver: str | Solver
+    max_epochs: int | None
+    time_limit: float | None
+    tol: float
+    early_stopping: EarlyStopping | bool | Literal["auto"]
+    warm_start: bool
+    n_jobs: int | None
+    random_state: Seed
+    verbose: bool | None
+
+    parameters_: Parameters
+    report_: Report
+
+    def _check_training_settings(self) -> None:
+        resolve_solver(self.solver)
+        if self.max_epochs is not None:
+            check_count("max_epochs", self.max_epochs)
+        if self.time_limit is not None:
+            check_number("time_limit", self.time_limit, positive=True)
+        check_number("tol", self.tol)
+        check_choice("warm_start", self.warm_start, (True, False))
+        if not isinstance(self.early_stopping, EarlyStopping):
+            name = "early_stopping, unless it is an EarlyStopping,"
+            check_choice(name, self.early_stopping, ("auto", True, False))
+
+    def _draw_seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return check_count("random_state", self.random_state, 0, 2**64 - 1)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _validation_request(self, validation: Any, x_val: Any, y_val: Any) -> Any:
+        """What to validate on: data, a fraction, a splitter, or None."""
+        if x_val is None and y_val is not None:
+            raise ValueError("y_val was given without X_val")
+        if x_val is not None:
+            if validation is not None:
+                raise ValueError("give either validation or X_val and y_val, not both")
+            return x_val if y_val is None else (x_val, y_val)
+        if validation is None and self.early_stopping not in ("auto", False):
+            return DEFAULT_VALIDATION_FRACTION
+        return validation
+
+    def _rule(self, held_out: HeldOut | None) -> EarlyStopping | None:
+        if held_out is None or not self.early_stopping:
+            return None
+        return (
+            self.early_stopping
+            if isinstance(self.early_stopping, EarlyStopping)
+            else EarlyStopping()
+        )
+
+    def _copy_with(self, parameters: Parameters) -> Self:
+        model: Self = clone(self)
+        model.parameters_ = parameters
+        return model
+
+    def _report_for_testing(self, fingerprint: str) -> Report:
+        if not hasattr(self, "report_"):
+            raise ValueError("this model did not come from fit, so it has no report; use score()")
+        if role := self.report_.used_data.get(fingerprint):
+            raise ValueError(
+                f"this is the {role} data, which helped to choose the model and so cannot test it; "
+                f"report_ has the {role} error, and score() scores any data"
+            )
+        return self.report_
+
+    def _train(
+        self,
+        problem: Problem[Parameters],
+        callbacks: Callback | Iterable[Callback] | None,
+        seed: int,
+        began: float,
+    ) -> None:
+        """Run the loop, and keep its result even if Ctrl-C ended it."""
+        solver = resolve_solver(self.solver)
+        max_epochs = self.max_epochs or default_epochs_for(solver)
+        run = solver.start(problem.objective, problem.start(), Plan(max_epochs, seed))
+        rule = self._rule(problem.held_out)
+
+        def adapt(callback: Callback) -> Callable[[Record], bool | None]:
+            return lambda record: callback(EpochEnd(**vars(record), model=model_now))
+
+        def model_now() -> Self:
+            return self._copy_with(problem.parameters_at(run.x))
+
+        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
+        setup_seconds = time.perf_counter() - began
+        outcome = Loop(
+            problem.objective,
+            run,
+            Limits(max_epochs, (self.time_limit or math.inf) - setup_seconds, self.tol),
+            problem.held_out and Validation(problem.held_out.error, rule, problem.warm),
+            [adapt(callback) for callback in listed],
+            Progress(self.verbose, problem.metric, max_epochs),
+        ).train()
+
+        self.parameters_ = problem.parameters_at(outcome.delivered.x)
+        self.report_ = Report(
+            solver=repr(solver) if isinstance(solver, CompiledSolver) else type(solver).__name__,
+            metric=problem.metric,
+            history=outcome.history,
+            stop_reason=outcome.stop_reason,
+            delivered_epoch=outcome.delivered.epoch,
+            rule=rule,
+            validation_data=problem.held_out.description if problem.held_out else None,
+            setup_seconds=setup_seconds,
+            used_data=problem.used_data,
+        )
+        _announce_trouble(outcome)
+
+
+def _announce_trouble(outcome: Outcome) -> None:
+    if outcome.stop_reason is StopReason.INTERRUPTED:
+        raise KeyboardInterrupt
+    if outcome.stop_reason is StopReason.DIVERGED:
+        message = f"training diverged; epoch {outcome.delivered.epoch} was the best before that"
+    elif outcome.stop_reason is StopReason.TIME_LIMIT and not outcome.history:
+        message = "time_limit ran out before the first epoch ended, so the model is untrained"
+    else:
+        return
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -1,0 +1,42 @@
+"""A compiled solver behind the common face."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._native import core
+from hamsi.solvers.face import Epoch
+from hamsi.solvers.objective import Objective, Vector
+
+
+class CompiledRun:
+    """A run of one of the core's solvers."""
+
+    def __init__(self, objective: Objective, x: Vector, settings: "core.SolverSettings") -> None:
+        self._objective = objective
+        solver_type = core.Solver32 if objective.dtype == np.float32 else core.Solver64
+        self._solver = solver_type(objective.compiled, objective.as_point(x), settings)
+
+    @property
+    def x(self) -> Vector:
+        """A copy of the current point."""
+        with self._objective.in_use:
+            return self._solver.x()
+
+    def advance(self, seconds_left: float = math.inf) -> Epoch:
+        """Move x by one epoch. One that the deadline or Ctrl-C cuts short is undone."""
+        with self._objective.in_use:
+            epoch = self._solver.advance(seconds_left)
+        return Epoch(epoch.evaluation.value, epoch.passes, epoch.evaluation.loss, epoch.status)
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of everything that later epochs depend on."""
+        with self._objective.in_use:
+            return self._solver.state()
+
+    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+        """Continue from the state of a run with the same objective and settings."""
+        with self._objective.in_use:
+            self._solver.restore(state)

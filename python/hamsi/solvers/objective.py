@@ -1,0 +1,95 @@
+"""Compiled finite sums, as Python sees them."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hamsi._checks import check_count
+from hamsi._native import core
+
+Vector = NDArray[np.floating[Any]]
+
+
+class Objective:
+    """A finite sum f(x), whose terms are dealt into subsets. The subsets' values add up to f.
+
+    Attributes:
+        default_step: The step that SGD takes unless it is given one.
+    """
+
+    default_step = 0.01
+
+    def __init__(self, compiled: core.Objective32, dtype: type[np.floating[Any]]) -> None:
+        self.compiled = compiled
+        self.dtype = dtype
+        # Solvers share the objective's work space, so their epochs take turns.
+        self.in_use = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        """The length of x."""
+        return self.compiled.size
+
+    @property
+    def terms(self) -> int:
+        """The number of terms."""
+        return self.compiled.terms
+
+    @property
+    def subsets(self) -> int:
+        """The number of subsets."""
+        return self.compiled.subsets
+
+    def value(self, x: ArrayLike, subset: int | None = None) -> float:
+        """The value at x of one subset, or of the whole sum."""
+        return self.compiled.value(self.as_point(x), *self._span(subset)).value
+
+    def value_and_gradient(self, x: ArrayLike, subset: int | None = None) -> tuple[float, Vector]:
+        """The value and gradient at x of one subset, or of the whole sum."""
+        found, gradient = self.compiled.value_and_gradient(self.as_point(x), *self._span(subset))
+        return found.value, gradient
+
+    def training_error(self, x: ArrayLike) -> float:
+        """The error at x over all the terms, without the penalty, in the model's own metric."""
+        return self.error_of(self.compiled.value(self.as_point(x), *self._span(None)).loss)
+
+    def error_of(self, loss: float) -> float:
+        """Turn a value without its penalty into the model's own metric."""
+        return loss
+
+    def as_point(self, x: ArrayLike) -> Vector:
+        """x in this objective's type, with its shape checked."""
+        point: Vector = np.require(x, self.dtype, ["C", "A"])
+        if point.shape != (self.size,):
+            raise ValueError(f"x must have the shape ({self.size},), not {point.shape}")
+        return point
+
+    def _span(self, subset: int | None) -> tuple[int, int]:
+        if subset is None:
+            return 0, self.subsets
+        return check_count("subset", subset, 0, self.subsets - 1), subset + 1
+
+
+class FunctionSum(Objective):
+    """A finite sum written in Python, for the compiled solvers to minimize in float64.
+
+    Args:
+        term: `term(x, k)` returns the value and gradient of term k. Each term is a subset.
+        size: The length of x.
+        terms: The number of terms.
+    """
+
+    def __init__(
+        self, term: Callable[[Vector, int], tuple[float, ArrayLike]], size: int, terms: int = 1
+    ) -> None:
+        def checked_term(x: Vector, index: int) -> tuple[float, Vector]:
+            value, gradient = term(x, index)
+            if np.shape(gradient) != (size,):
+                raise ValueError(f"a gradient has the shape {np.shape(gradient)}, not ({size},)")
+            return float(value), np.require(gradient, np.float64, ["C", "A"])
+
+        sizes = check_count("size", size), check_count("terms", terms)
+        super().__init__(core.FunctionSum(checked_term, *sizes), np.float64)

@@ -1,0 +1,183 @@
+"""The training loop, which drives any solver on any objective."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hamsi.solvers.face import Epoch, EpochStatus, Run
+from hamsi.solvers.objective import Objective, Vector
+from hamsi.training.early_stopping import BestKeeper, EarlyStopping, Snapshot
+from hamsi.training.history import Record
+from hamsi.training.progress import Progress
+from hamsi.training.report import StopReason
+
+# One small change can be a short line search, or two noisy figures that happen to agree.
+SMALL_CHANGES_TO_CONVERGE = 2
+
+_ENDINGS = {
+    EpochStatus.STATIONARY: StopReason.CONVERGED,
+    EpochStatus.CUT_SHORT: StopReason.TIME_LIMIT,
+    EpochStatus.DIVERGED: StopReason.DIVERGED,
+}
+
+
+class DivergenceError(ArithmeticError):
+    """Training left no finite weights to deliver."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When to stop, early stopping aside.
+
+    Attributes:
+        max_epochs: The most epochs to run.
+        seconds: The time left. Validation counts toward it, and callbacks do not.
+        tol: The relative change in the objective, in one epoch, that counts as small.
+    """
+
+    max_epochs: int | None = None
+    seconds: float = math.inf
+    tol: float = 0.0
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How to check held-out data.
+
+    Attributes:
+        error: Gives the validation error at x.
+        rule: Stops early and picks the best epoch. Without one, errors are only recorded.
+        check_start: Whether the start competes with later epochs, as a warm start should.
+    """
+
+    error: Callable[[Vector], float]
+    rule: EarlyStopping | None = None
+    check_start: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The weights to deliver, and how training came to them."""
+
+    delivered: Snapshot
+    history: tuple[Record, ...]
+    stop_reason: StopReason
+
+
+@dataclass
+class Loop:
+    """One fit. A callback gets each epoch's record, and returns True to stop."""
+
+    objective: Objective
+    run: Run
+    limits: Limits
+    validation: Validation | None = None
+    callbacks: Sequence[Callable[[Record], bool | None]] = ()
+    progress: Progress = field(default_factory=lambda: Progress(False, "", None))
+
+    def __post_init__(self) -> None:
+        rule = self.validation.rule if self.validation else None
+        self._keeper = BestKeeper(rule) if rule else None
+        self._check_every = rule.every if rule else 1
+        self._history: list[Record] = []
+        self._latest = Record(0, 0.0, 0.0, math.nan, math.nan)
+        self._small_changes = 0
+        self._deadline = time.perf_counter() + self.limits.seconds
+
+    def train(self) -> Outcome:
+        """Run epochs until something says to stop. Ctrl-C is one such thing, and is not raised."""
+        try:
+            with closing(self.progress):
+                if self.validation and self.validation.check_start:
+                    start = replace(self._latest, objective=self.objective.value(self.run.x))
+                    self._history.append(self._measure(start, self.run.x))
+                while not (reason := self._run_epoch()):
+                    pass
+        except KeyboardInterrupt:
+            reason = StopReason.INTERRUPTED
+        return self._deliver(reason)
+
+    def _run_epoch(self) -> StopReason | None:
+        began = time.perf_counter()
+        epoch = self.run.advance(self._deadline - began)
+        seconds = time.perf_counter() - began
+        if not isinstance(epoch, Epoch):
+            raise TypeError(f"a solver's advance must return a hamsi.solvers.Epoch, not {epoch!r}")
+        if epoch.status in _ENDINGS:
+            return _ENDINGS[epoch.status]
+        if not math.isfinite(epoch.objective):
+            return StopReason.DIVERGED
+        self._count_small_changes(epoch)
+        record = self._record(epoch, seconds)
+        self.progress.show(record)
+        return self._reason_to_stop(self._call_back(record))
+
+    def _count_small_changes(self, epoch: Epoch) -> None:
+        change = abs(epoch.objective - self._latest.objective)
+        small = change < self.limits.tol * abs(epoch.objective)
+        counts = small and epoch.status is EpochStatus.DESCENDING
+        self._small_changes = self._small_changes + 1 if counts else 0
+
+    def _record(self, epoch: Epoch, seconds: float) -> Record:
+        record = self._latest = Record(
+            epoch=self._latest.epoch + 1,
+            passes=self._latest.passes + epoch.passes,
+            seconds=self._latest.seconds + seconds,
+            objective=epoch.objective,
+            training_error=math.nan if epoch.loss is None else self.objective.error_of(epoch.loss),
+        )
+        self._history.append(record)
+        if self.validation and record.epoch % self._check_every == 0:
+            self._history[-1] = self._measure(record, self.run.x)
+        elif epoch.loss is None:
+            error = self.objective.training_error(self.run.x)
+            self._history[-1] = replace(record, training_error=error)
+        return self._history[-1]
+
+    def _measure(self, record: Record, x: Vector) -> Record:
+        record = replace(record, training_error=self.objective.training_error(x))
+        if self.validation is None:
+            return record
+        error = self.validation.error(x)
+        if self._keeper:
+            self._keeper.offer(record.epoch, x, error)
+        return replace(record, validation_error=error)
+
+    def _call_back(self, record: Record) -> bool:
+        began = time.perf_counter()
+        answers = [callback(record) for callback in self.callbacks]
+        self._deadline += time.perf_counter() - began
+        return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
+
+    def _reason_to_stop(self, asked_by_callback: bool) -> StopReason | None:
+        if asked_by_callback:
+            return StopReason.CALLBACK
+        if self._keeper and self._keeper.out_of_patience:
+            return StopReason.EARLY_STOP
+        if self._small_changes >= SMALL_CHANGES_TO_CONVERGE:
+            return StopReason.CONVERGED
+        if self._latest.epoch == self.limits.max_epochs:
+            return StopReason.EPOCH_LIMIT
+        if time.perf_counter() >= self._deadline:
+            return StopReason.TIME_LIMIT
+        return None
+
+    def _deliver(self, reason: StopReason) -> Outcome:
+        last = None
+        if reason is not StopReason.DIVERGED:
+            last = Snapshot(self._latest.epoch, self.run.x)
+            if self._history and self._history[-1].validation_error is None:
+                self._history[-1] = self._measure(self._history[-1], last.x)
+            if self._history and not math.isfinite(self._history[-1].training_error):
+                last, reason = None, StopReason.DIVERGED
+        delivered = (self._keeper.best if self._keeper else None) or last
+        if delivered is None or (last is None and not np.isfinite(delivered.x).all()):
+            raise DivergenceError(
+                f"the objective is no longer finite after epoch {self._latest.epoch}; give the "
+                "solver a smaller step, or scale the data down"
+            )
+        return Outcome(delivered, tuple(self._history), reason)

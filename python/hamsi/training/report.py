@@ -1,0 +1,121 @@
+"""What happened in a fit, and what its result may be said to score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from hamsi._files import PathLike
+from hamsi.training.early_stopping import EarlyStopping
+from hamsi.training.history import Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class StopReason(StrEnum):
+    """Why training ended."""
+
+    CONVERGED = "converged"
+    EPOCH_LIMIT = "epoch limit"
+    TIME_LIMIT = "time limit"
+    EARLY_STOP = "early stop"
+    CALLBACK = "stopped by a callback"
+    INTERRUPTED = "interrupted"
+    DIVERGED = "diverged"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Metrics on test data. Each is also an attribute, as in `scores.rmse`.
+
+    Attributes:
+        metrics: The value of each metric, by name.
+        counts: The number of rows, and of rows that need a remark, by name.
+    """
+
+    metrics: Mapping[str, float]
+    counts: Mapping[str, int]
+
+    def __getattr__(self, name: str) -> float:
+        for figures in vars(self).values():
+            if name in figures:
+                return figures[name]  # type: ignore[no-any-return]
+        raise AttributeError(f"there is no score named {name!r}")
+
+    def __str__(self) -> str:
+        metrics = ", ".join(f"{name.upper()} {value:.4f}" for name, value in self.metrics.items())
+        counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in self.counts.items())
+        return f"{metrics} ({counts})"
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The account of one fit.
+
+    Attributes:
+        solver: The solver and its settings.
+        metric: What the training and validation errors measure.
+        history: A record for each epoch.
+        stop_reason: Why training ended.
+        delivered_epoch: The epoch whose weights the model holds.
+        rule: The early-stopping rule that chose it, or None if it is simply the last.
+        validation_data: What the validation errors were measured on, if anything.
+        setup_seconds: Time spent before the first epoch.
+        used_data: The role, "training" or "validation", of the data with each fingerprint.
+        test: Scores on data that chose nothing. `evaluate` returns a report that has them.
+    """
+
+    solver: str
+    metric: str
+    history: tuple[Record, ...]
+    stop_reason: StopReason
+    delivered_epoch: int
+    rule: EarlyStopping | None
+    validation_data: str | None
+    setup_seconds: float
+    used_data: Mapping[str, str]
+    test: Scores | None = None
+
+    @property
+    def chosen_on(self) -> str | None:
+        """The data that chose the delivered epoch, if any did."""
+        return self.validation_data if self.rule else None
+
+    @property
+    def delivered(self) -> Record | None:
+        """The delivered epoch's record, or None if training ended before it had one."""
+        return next((r for r in self.history if r.epoch == self.delivered_epoch), None)
+
+    def facts(self) -> dict[str, str]:
+        """The report as labelled lines."""
+        last = self.history[-1] if self.history else Record(0, 0, 0, 0, 0)
+        choice = f"the best under {self.rule}" if self.rule else "the last"
+        facts = {
+            "Solver": self.solver,
+            "Stopped": f"{self.stop_reason}, after epoch {last.epoch} ({last.passes:.1f} passes)",
+            "Time": f"{last.seconds:.3f} s in the solver, after {self.setup_seconds:.3f} s of set-up",
+            "Delivered": f"epoch {self.delivered_epoch}, {choice}",
+            "Chosen on": self.chosen_on or "no held-out data",
+        }
+        if delivered := self.delivered:
+            facts["Training"] = f"{self.metric} {delivered.training_error:.4f}"
+            if delivered.validation_error is not None:
+                caveat = " (not a test score: this data chose the epoch)" if self.rule else ""
+                facts["Validation"] = f"{self.metric} {delivered.validation_error:.4f}{caveat}"
+        facts["Test"] = str(self.test or "none yet; evaluate() scores data that took no part")
+        return facts
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label:<12}{text}" for label, text in self.facts().items())
+
+    def plot(self, path: PathLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the training and validation curves, with the delivered epoch marked.
+
+        The plot goes to `path` if that is given, and onto `ax` or a new figure.
+        """
+        from hamsi.training.plots import canvas, draw_history
+
+        with canvas(path, ax) as axes:
+            draw_history(axes, self.history, self.metric, self.delivered_epoch)
+        return axes
