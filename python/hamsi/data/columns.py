@@ -86,9 +86,10 @@ def _place_the_rest(
     unclear = len(free) > 1 and (not in_usual_order or len(order) > MAX_COLUMNS_BY_POSITION)
     if len(free) < len(missing) or (missing and unclear):
         hint = ", ".join(f"{role}=" for role in missing)
+        roles = " and the ".join(missing)
         raise ValueError(
-            f"cannot tell which of the columns {_listed(names)} holds the {' and the '.join(missing)}"
-            f"; choose with {hint}"
+            f"cannot tell which of the columns {_listed(names)} holds the {roles}; "
+            f"choose with {hint}"
         )
     return dict(zip(missing, free, strict=False))
 

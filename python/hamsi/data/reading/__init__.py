@@ -1,4 +1,4 @@
-"""Reads tables from files. Only `ratings` and `counted` know what a rating is."""
+"""Reads tables from files. Only `ratings`, `id_types` and `counted` know what a rating is."""
 
 from hamsi.data.reading.ratings import read_pairs, read_ratings
 

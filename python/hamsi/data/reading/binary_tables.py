@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn
 from hamsi.data.reading.cells import Cells, encode_cells, read_ids, read_numbers
-from hamsi.data.reading.database import Connection, fetch, file_literal, first_sentence
+from hamsi.data.reading.database import (
+    Connection,
+    fetch,
+    file_literal,
+    first_sentence,
+    is_interrupt,
+)
 from hamsi.data.reading.fields import Column, Field
 from hamsi.data.reading.sources import DAMAGE
 from hamsi.data.reading.text_table import TextFormat
@@ -79,7 +85,9 @@ class ParquetTable:
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except duckdb.Error as error:
+    except (duckdb.Error, RuntimeError) as error:
+        if is_interrupt(error):
+            raise
         raise ValueError(f"it cannot be read as Parquet: {first_sentence(error)}") from None
 
 

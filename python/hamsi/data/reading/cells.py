@@ -51,9 +51,8 @@ class Cells:
         if bad.any():
             row = int(bad.argmax())
             text = self.at(row)[:_LONGEST_SHOWN]
-            raise RowError(
-                f"the {self.name} {f'{text!r} {problem}' if text else 'is missing'}", row
-            )
+            fault = f"{text!r} {problem}" if text else "is missing"
+            raise RowError(f"the {self.name} {fault}", row)
 
 
 def encode_cells(cells: Cells) -> tuple[list[str], NDArray[Any]]:

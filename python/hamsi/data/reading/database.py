@@ -26,10 +26,14 @@ def connect(scratch: Path, threads: int) -> Iterator[Connection]:
         try:
             yield database
         except RuntimeError as error:
-            # DuckDB wraps the Ctrl-C that stops a query.
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None
+            if is_interrupt(error):
+                raise KeyboardInterrupt from None
             raise
+
+
+def is_interrupt(error: Exception) -> bool:
+    """Whether this is the error into which DuckDB turns Ctrl-C."""
+    return isinstance(error, RuntimeError) and str(error) == "Query interrupted"
 
 
 def fetch(database: Connection, query: str) -> list[NDArray[Any]]:
@@ -48,6 +52,6 @@ def file_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
-def first_sentence(error: duckdb.Error) -> str:
+def first_sentence(error: Exception) -> str:
     """DuckDB's message without the query that it quotes."""
     return str(error).partition("\n")[0]

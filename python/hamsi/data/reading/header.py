@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import multimode
 
 from hamsi.data.reading.dialect import Row
+from hamsi.data.reading.text import LineError
 
 _COMMENT_MARKS = "#%"
 # Starts like a number or a date, or marks a missing value.
@@ -34,21 +35,21 @@ def find_head(rows: Sequence[Row], is_name: Callable[[str], bool], header: bool 
         (i for i, row in enumerate(rows) if row.filled == width and not _is_remark(row)),
         len(rows) - 1,
     )
-    below = rows[first_full + 1 :]
-    top = [_uncommented(row, width) for row in rows[: first_full + 1]]
-    candidates = [(i, row) for i, row in enumerate(top) if row.filled >= width]
-    if header is not False and candidates:
-        i, named = max(reversed(candidates), key=lambda pair: sum(map(is_name, pair[1].cells)))
-        if sum(map(is_name, named.cells)) >= 2 and not any(map(_VALUE.fullmatch, named.cells)):
-            return Head(named, rows[i + 1 :])
-        for i, row in reversed(candidates):
-            if _is_remark(rows[i]):
-                continue
-            signs = 2 if header else _signs_of_header(row, below, is_name)
-            if signs:
-                return Head(row, rows[i + 1 :], None if signs > 1 else _doubt(row, "a header"))
+    if header is not False:
+        top = rows[: first_full + 1]
+        for i, row in reversed(list(enumerate(top))):
+            if _names_columns(row, width, is_name):
+                return Head(_uncommented(row, width), rows[i + 1 :])
+        for i, row in reversed(list(enumerate(top))):
+            if row.filled >= width and not _is_remark(row):
+                signs = 2 if header else _signs_of_header(row, rows[first_full + 1 :], is_name)
+                if signs:
+                    return Head(row, rows[i + 1 :], None if signs > 1 else _doubt(row, "a header"))
     start = next((i for i, row in enumerate(rows) if not _is_comment(row, width)), len(rows))
     body = rows[start:]
+    if body and body[0].filled == 1 < width:
+        problem = "it has one cell, and no header follows; if it is a title, start it with '# '"
+        raise LineError(problem, body[0].line)
     # pandas writes this header for a frame whose columns have no names.
     counts_up = bool(body) and width > 2 and body[0].cells == [str(i) for i in range(width)]
     return Head(None, body, _doubt(body[0], "data") if counts_up and header is None else None)
@@ -74,6 +75,15 @@ def _uncommented(row: Row, width: int) -> Row:
     if row.filled == width + 1 and row.cells[0] in tuple(_COMMENT_MARKS):
         return Row(row.cells[1:], row.line, row.last_line)
     return row
+
+
+def _names_columns(row: Row, width: int, is_name: Callable[[str], bool]) -> bool:
+    """Whether the row is a header by its known names alone."""
+    cells = _uncommented(row, width).cells
+    known = sum(map(is_name, cells))
+    if _is_remark(row):
+        return len(cells) == width and known >= min(width, 3)
+    return len(cells) >= width and known >= 2 and not any(map(_VALUE.fullmatch, cells))
 
 
 def _signs_of_header(row: Row, below: Sequence[Row], is_name: Callable[[str], bool]) -> int:

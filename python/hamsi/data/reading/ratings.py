@@ -9,27 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-import numpy as np
-
 from hamsi._checks import check_choice
 from hamsi._files import PathLike
-from hamsi._native.threads import default_jobs, make_team
-from hamsi.data.arrays import RowError, refuse_rows
+from hamsi._native.threads import default_jobs
+from hamsi.data.arrays import RowError
 from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
-from hamsi.data.ids import IdColumn, encode
+from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings
 from hamsi.data.reading.binary_tables import ArrayTable, ParquetTable
-from hamsi.data.reading.cells import PLAIN_INTEGER, DecimalMark
+from hamsi.data.reading.cells import DecimalMark
 from hamsi.data.reading.counted import Preamble
 from hamsi.data.reading.database import connect
 from hamsi.data.reading.fields import Column, Field, Table
+from hamsi.data.reading.id_types import IdReading, IdReadings, as_ids, id_readings
 from hamsi.data.reading.sources import unpack
 from hamsi.data.reading.text import as_utf8
 from hamsi.data.reading.text_table import TextFormat, TextTable
-from hamsi.data.reading.times import DATE
-
-IdReading = Literal["auto", "text", "integer"]
-IdReadings = IdReading | tuple[IdReading, IdReading]
+from hamsi.data.reading.times import looks_like_time
 
 _RATINGS_FILE = r"u\.data|ratings?\.\w+(\.(gz|bz2|xz))?"
 _FIELDS: dict[Role, tuple[Literal["id", "number", "time"], str]] = {
@@ -80,7 +76,7 @@ def read_ratings(
         ValueError: The file is ambiguous or has a bad row. The message names the line.
     """
     check_choice("duplicates", duplicates, ("keep", "last"))
-    readings = _id_readings(ids)
+    readings = id_readings(ids)
     chosen: dict[Role, ColumnChoice] = {"user": user, "item": item, "value": value}
     chosen["weight"] = weight
     if timestamp is not False:
@@ -104,18 +100,11 @@ def read_pairs(
     encoding: str = "utf-8",
 ) -> tuple[IdColumn, IdColumn]:
     """Read the users and the items of a file as `read_ratings` does, and no other column."""
-    readings = _id_readings(ids)
+    readings = id_readings(ids)
     chosen: dict[Role, ColumnChoice] = {"user": user, "item": item}
     given = _text_format(chosen, header, delimiter)
     with _open(path, PAIR_ROLES, chosen, given, encoding) as (table, preamble):
         return _id_columns(_read_roles(table, PAIR_ROLES, chosen), readings, preamble)
-
-
-def _id_readings(ids: IdReadings) -> tuple[IdReading, IdReading]:
-    pair = ids if isinstance(ids, tuple | list) and len(ids) == 2 else (ids, ids)
-    for reading in pair:
-        check_choice("ids", reading, ("auto", "text", "integer"))
-    return pair[0], pair[1]
 
 
 def _text_format(
@@ -174,7 +163,9 @@ def _open(
             try:
                 yield table, preamble
             except RowError as error:
-                raise ValueError(f"{table.locate(error.row)}: {error.problem}") from None
+                optional = error.problem.startswith("the timestamp")
+                advice = " (timestamp=False leaves timestamps out)" if optional else ""
+                raise ValueError(f"{table.locate(error.row)}: {error.problem}{advice}") from None
         except (ValueError, TypeError) as error:
             raise ValueError(f"{shown}: {error}") from None
     if isinstance(table, TextTable) and table.head.doubt:
@@ -199,29 +190,16 @@ def _has_unnamed_timestamps(table: Table) -> bool:
     """Whether a table with no header has MovieLens's fourth column."""
     if not isinstance(table, TextTable) or table.head.header is not None:
         return False
-    cells = ["".join(row.cells[_USUAL_TIMESTAMP_POSITION:][:1]) for row in table.head.body]
-    times = sum(bool(PLAIN_INTEGER.fullmatch(cell) or DATE.match(cell)) for cell in cells)
-    return len(table.names) > _USUAL_TIMESTAMP_POSITION and 2 * times > len(cells)
+    position = _USUAL_TIMESTAMP_POSITION
+    cells = [row.cells[position] for row in table.head.body if row.filled > position]
+    return len(table.names) > position and 2 * sum(map(looks_like_time, cells)) > len(cells)
 
 
 def _id_columns(
     columns: Mapping[Role, Column], readings: Sequence[IdReading], preamble: Preamble | None
 ) -> tuple[IdColumn, IdColumn]:
-    users, items = (
-        _as_ids(columns[role], role, reading)
-        for role, reading in zip(PAIR_ROLES, readings, strict=True)
-    )
+    users = as_ids(columns["user"], "user", readings[0])
+    items = as_ids(columns["item"], "item", readings[1])
     if preamble is not None:
         preamble.check(users, items)
     return users, items
-
-
-def _as_ids(column: Column, name: str, reading: IdReading) -> IdColumn:
-    ids = encode(column, name, make_team(), as_text=reading == "text")
-    if reading != "integer" or ids.vocabulary.kind == "integer":
-        return ids
-    texts = ids.vocabulary.ids.tolist()
-    bad = np.array([PLAIN_INTEGER.fullmatch(text) is None for text in texts])[ids.codes]
-    if bad.any():
-        refuse_rows(bad, ids.decode(), f"the {name} id {{}} is not a plain integer")
-    return IdColumn.from_labels([int(text) for text in texts], ids.codes)

@@ -92,7 +92,7 @@ def _members(archive: zipfile.ZipFile) -> list[str]:
 
 
 def _choose(names: Sequence[str], wanted: str) -> str:
-    visible = sorted(name for name in names if not re.search(r"(^|/)(\.[^/]|__MACOSX)", name))
+    visible = sorted(name for name in names if not re.search(r"(^|/)(\.[^./]|__MACOSX)", name))
     matches = [name for name in visible if re.fullmatch(wanted, PurePosixPath(name).name, re.I)]
     candidates = matches or visible
     if not candidates:

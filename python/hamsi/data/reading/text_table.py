@@ -25,11 +25,12 @@ from hamsi.data.reading.dialect import (
 from hamsi.data.reading.fields import Column, Field
 from hamsi.data.reading.header import find_head
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
-from hamsi.data.reading.times import read_times
+from hamsi.data.reading.times import read_times, whole_number
 
 HEAD_LINES = 200
 MAX_COLUMNS = 10_000
 
+_SMALL_ID_DIGITS = 8
 _POWERS_OF_TEN = [10**n for n in range(11)]
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -136,18 +137,20 @@ class TextTable:
     def _read_plain(self, fields: Sequence[Field]) -> list[Column] | None:
         """Read in one pass with no text kept, or give None if any cell is not plain after all."""
         numbers = [field.position for field in fields if field.kind == "number"]
-        integers = [field.position for field in fields if field.kind != "number"]
-        casts = "".join(f", try_cast(c{i} AS BIGINT) AS n{i}" for i in integers)
-        wanted = [
-            f"c{field.position}" if field.kind == "number" else _exact_integer(field.position)
-            for field in fields
-        ]
+        ids = [field.position for field in fields if field.kind == "id"]
+        casts = "".join(f", try_cast(c{i} AS {self._integer_type(i)}) AS n{i}" for i in ids)
+        wanted = [_plain_value(field) for field in fields]
         query = f"SELECT {', '.join(wanted)} FROM (SELECT *{casts} FROM {self._scan(numbers)})"
         try:
             columns = fetch(self._database, query)
         except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException):
             return None
         return None if any(map(np.ma.is_masked, columns)) else list(columns)
+
+    def _integer_type(self, position: int) -> str:
+        # Much of the time goes to filling fresh memory, so small ids get 32 bits.
+        cells = [cell for row in self.head.body for cell in row.cells[position : position + 1]]
+        return "INTEGER" if all(len(cell) <= _SMALL_ID_DIGITS for cell in cells) else "BIGINT"
 
     def _load_in_place(self, fields: Sequence[Field]) -> bool:
         wanted = ", ".join(f"c{field.position}" for field in fields)
@@ -229,9 +232,11 @@ def _scan(path: Path, delimiter: str, types: dict[str, str], skip: int) -> str:
     )"""
 
 
-def _exact_integer(position: int) -> str:
-    """SQL for a cell's integer, or NULL if the cast accepted a spelling such as 007 or 1e3."""
-    text, number = f"c{position}", f"n{position}"
+def _plain_value(field: Field) -> str:
+    """SQL for a cell's value. It is NULL for an id that a cast would alter, such as 007 or 1e3."""
+    text, number = f"c{field.position}", f"n{field.position}"
+    if field.kind != "id":
+        return text if field.kind == "number" else whole_number(text)
     # Spelling each integer back is slow. Any other spelling is longer than the plain one, unless
     # it has an exponent and so ends in 00, or is hexadecimal and has 12 characters or more.
     plain = f"{number} % 100 > 0 AND {number} >= {_POWERS_OF_TEN}[strlen({text})]"

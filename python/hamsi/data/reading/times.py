@@ -12,15 +12,27 @@ from hamsi.data.reading.database import fetch, first_sentence, literal
 from hamsi.data.reading.dialect import is_number
 
 # Starts with three parts, of which the middle or the first may be a month's name.
-DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?,? \d{4}")
+_DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?,? \d{4}")
 
+_GROUPED_DIGITS = re.compile("[0-9]{1,3}([,. \u00a0\u202f][0-9]{3}){2,}")
 _ISO_START = r"\d{4}[-/]\d"
 _DAYS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y-%m-%d", "%d.%m.%Y", "%Y.%m.%d"),
     *("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 )
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
-_ADVICE = "pass date_format=, such as '%d/%m/%Y', or timestamp=False"
+_ADVICE = "pass date_format=, such as '%d/%m/%Y'"
+
+
+def looks_like_time(cell: str) -> bool:
+    """Whether a cell is a date, a whole number, or a fraction too large to be a weight."""
+    number = re.fullmatch(r"-?\d+|\d{5,}[.,]\d+", cell) or _GROUPED_DIGITS.fullmatch(cell)
+    return bool(number or _DATE.match(cell))
+
+
+def whole_number(column: str) -> str:
+    """SQL for a cell's integer, or NULL where a plain cast would round a fraction."""
+    return f"CASE WHEN NOT contains({column}, '.') THEN try_cast({column} AS BIGINT) END"
 
 
 def read_times(cells: Cells, date_format: str | None, decimal: DecimalMark | None) -> NDArray[Any]:
@@ -31,9 +43,14 @@ def read_times(cells: Cells, date_format: str | None, decimal: DecimalMark | Non
         except duckdb.InvalidInputException as error:
             raise ValueError(f"{date_format=} is not valid: {first_sentence(error)}") from None
     first = cells.at(0)
+    if _GROUPED_DIGITS.fullmatch(first):
+        cells.refuse(~cells.matching(_GROUPED_DIGITS.pattern), "is not grouped like the first")
+        digits = f"regexp_replace({cells.column}, '[^0-9]', '', 'g')"
+        times = cells.select(f"try_cast({digits} AS BIGINT)")
+        cells.refuse(np.ma.getmaskarray(times), "is too large")
+        return times
     if is_number(first):
-        whole = f"CASE WHEN NOT contains({cells.column}, '.') THEN {cells.column} END"
-        times = cells.select(f"try_cast({whole} AS BIGINT)")
+        times = cells.select(whole_number(cells.column))
         return read_numbers(cells, decimal, "DOUBLE") if np.ma.is_masked(times) else times
     if re.match(_ISO_START, first):
         return _read_dates(cells, [_iso(cells.text)])
