@@ -30,7 +30,7 @@ class Sgd final : public Solver<Scalar> {
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       copy_vector(objective_, x_.data(), epoch_start_.data());
       const std::optional<Evaluation> sum = run_epoch(should_stop);
-      if (sum && is_sound(*sum)) {
+      if (sum && is_sound(sum->value)) {
         ++epochs_;
         return {status(), *sum, passes_};
       }
@@ -45,6 +45,8 @@ class Sgd final : public Solver<Scalar> {
     Solver<Scalar>::visit_state(visitor);
     visitor.count("epochs", epochs_, 0, std::numeric_limits<std::int32_t>::max());
     visitor.number("step", settings_.schedule.step);
+    visitor.number("ceiling", ceiling_);
+    visitor.number("trusted_norm", trusted_norm_);
   }
 
  private:
@@ -91,10 +93,30 @@ class Sgd final : public Solver<Scalar> {
     return objective_.evaluate_batch(x_, terms, key, update);
   }
 
-  [[nodiscard]] bool is_sound(const Evaluation& sum) const {
-    const double squared_norm =
-        sweep_sum(objective_, [&](Range tile) { return view(x_, tile).squaredNorm(); });
-    return std::isfinite(squared_norm) && std::isfinite(sum.value);
+  // The running sum does not see what the last steps did, and a full evaluation costs a third of an
+  // epoch. So x is evaluated only when the sum looks bad or the norm of x has jumped.
+  bool is_sound(double running_value) {
+    const double norm = squared_norm(x_);
+    if (!std::isfinite(norm) || !std::isfinite(running_value)) return false;
+    if (epochs_ == 0) trusted_norm_ = squared_norm(epoch_start_);
+    const bool jumped = norm > 2 * trusted_norm_;
+    if (epochs_ == 0) {
+      const double first = jumped ? value_at(epoch_start_) : running_value;
+      ceiling_ = first + std::abs(first);
+    }
+    if (!jumped && running_value <= ceiling_) return true;
+    const double value = value_at(x_);
+    if (!(value <= ceiling_ || value <= value_at(epoch_start_))) return false;
+    trusted_norm_ = norm;
+    return true;
+  }
+
+  [[nodiscard]] double squared_norm(const Buffer<Scalar>& x) const {
+    return sweep_sum(objective_, [&](Range tile) { return view(x, tile).squaredNorm(); });
+  }
+
+  double value_at(const Buffer<Scalar>& x) {
+    return objective_.evaluate(x, {0, objective_.subsets()}, RandomKey(), {}).value;
   }
 
   // A step that falls to zero on a fixed date stalls whether or not x is near a minimum.
@@ -107,6 +129,8 @@ class Sgd final : public Solver<Scalar> {
   Buffer<Scalar> epoch_start_;
   Buffer<Index> batch_;
   Index epochs_ = 0;
+  double ceiling_ = 0;  // twice the objective at the start
+  double trusted_norm_ = 0;
   double passes_ = 0;  // in this epoch
 };
 

@@ -44,7 +44,7 @@ class Vocabulary:
             if self.ids.dtype == np.int64 and _fits_core(column):
                 return self._index.find(column, team)
             ids = encode(column, name, team)
-        return self.translate(ids.vocabulary, name, team)[ids.codes]
+        return self.translate(ids.vocabulary, name, team).take(ids.codes)
 
     def translate(self, other: "Vocabulary", name: str, team: core.Team) -> Codes:
         """The code here of each id in `other`."""
@@ -80,7 +80,7 @@ class IdColumn:
     @classmethod
     def from_labels(cls, labels: list[int] | list[str], positions: NDArray[Any]) -> Self:
         """The column `labels[positions]`, where every label is used, in any order."""
-        ascending = sorted(set(labels))
+        ascending: list[Any] = sorted(set[Any](labels))
         narrow = not ascending or (
             isinstance(ascending[0], int)
             and ascending[0] >= _INT64.min

@@ -175,7 +175,7 @@ class Ratings:
         )
 
     def _check_lengths(self) -> None:
-        columns = {
+        columns: dict[str, IdColumn | NDArray[Any] | None] = {
             "users": self.user_column,
             "items": self.item_column,
             "values": self.values,

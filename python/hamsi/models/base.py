@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -125,7 +125,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         )
 
     def _copy_with(self, parameters: Parameters) -> Self:
-        model: Self = clone(self)
+        model = type(self)(**self.get_params(deep=False))
         model.parameters_ = parameters
         return model
 
@@ -155,7 +155,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         def adapt(callback: Callback) -> Callable[[Record], bool | None]:
             return lambda record: callback(EpochEnd(**vars(record), model=model_now))
 
-        def model_now() -> Self:
+        def model_now() -> Any:
             return self._copy_with(problem.parameters_at(run.x))
 
         listed = [callbacks] if callable(callbacks) else list(callbacks or ())
@@ -164,7 +164,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             problem.objective,
             run,
             Limits(max_epochs, (self.time_limit or math.inf) - setup_seconds, self.tol),
-            problem.held_out and Validation(problem.held_out.error, rule, problem.warm),
+            Validation(problem.held_out.error, rule, problem.warm) if problem.held_out else None,
             [adapt(callback) for callback in listed],
             Progress(self.verbose, problem.metric, max_epochs),
         ).train()

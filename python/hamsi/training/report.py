@@ -94,7 +94,7 @@ class Report:
         facts = {
             "Solver": self.solver,
             "Stopped": f"{self.stop_reason}, after epoch {last.epoch} ({last.passes:.1f} passes)",
-            "Time": f"{last.seconds:.3f} s in the solver, after {self.setup_seconds:.3f} s of set-up",
+            "Time": f"{last.seconds:.3f} s in the solver, {self.setup_seconds:.3f} s of set-up",
             "Delivered": f"epoch {self.delivered_epoch}, {choice}",
             "Chosen on": self.chosen_on or "no held-out data",
         }

@@ -93,7 +93,7 @@ class MatrixFactorization(Estimator[Factors]):
         """Fit the model. After Ctrl-C, it holds the best weights so far.
 
         Args:
-            X, y: A `Ratings`, a frame or a sparse matrix; or (n, 2) pairs of ids, and their ratings.
+            X, y: A `Ratings`, a frame or a sparse matrix; or (n, 2) pairs of ids and ratings.
             sample_weight: A weight for each rating.
             validation: Ratings in any of those forms, a fraction to hold out, or a scikit-learn
                 splitter. `X_val` and `y_val` are another way to give the ratings.

@@ -104,7 +104,9 @@ class FactorizationObjective(Objective):
             codes = old.vocabulary.translate(new.vocabulary, name, self._team)
             known = codes < len(old.vocabulary)
             new.factors[known] = old.factors[codes[known]] / math.sqrt(self.scale)
-            new.biases[known] = old.biases[codes[known]] / self.scale
+            # The two sides share any shift in the mean, so that predictions stay as they were.
+            shift = (earlier.mean - self.offset) / 2
+            new.biases[known] = (old.biases[codes[known]] + shift) / self.scale
         return x
 
     def _sides(self, x: Vector) -> tuple[Side, Side]:
