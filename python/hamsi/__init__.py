@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hamsi import datasets as datasets
+    from hamsi import experiments as experiments
     from hamsi import solvers as solvers
     from hamsi.data.ratings import Ratings as Ratings
     from hamsi.data.reading import read_ratings as read_ratings
+    from hamsi.experiments.experiment import Experiment as Experiment
     from hamsi.models.factorization.estimator import MatrixFactorization as MatrixFactorization
     from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
     from hamsi.training.loop import DivergenceError as DivergenceError
@@ -17,10 +19,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import hamsi` does not wait for scikit-learn.
-_SUBPACKAGES = ("datasets", "solvers")
+_SUBPACKAGES = ("datasets", "experiments", "solvers")
 _HOMES = {
     "DivergenceError": "training.loop",
     "EarlyStopping": "training.early_stopping",
+    "Experiment": "experiments.experiment",
     "MatrixFactorization": "models.factorization.estimator",
     "Ratings": "data.ratings",
     "Report": "training.report",

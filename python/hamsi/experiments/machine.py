@@ -1,0 +1,42 @@
+"""What the machine is, and how busy."""
+
+import platform
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import hamsi
+from hamsi._native import LEVEL
+from hamsi.experiments.records import Machine
+
+
+def this_machine(threads: int) -> Machine:
+    """The facts that a timing depends on."""
+    versions = {"hamsi": hamsi.__version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    return Machine(_cpu(), LEVEL, threads, f"{platform.system()} {platform.machine()}", versions)
+
+
+def seconds_waited() -> float | None:
+    """How long this process's threads have been ready to run without a core. Only Linux says."""
+    waits = []
+    for thread in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError):  # The thread has just ended.
+            waits.append(int(thread.read_text().split()[1]))
+    return sum(waits) / 1e9 if waits else None
+
+
+def _cpu() -> str:
+    with suppress(OSError, subprocess.CalledProcessError):
+        if sys.platform == "darwin":
+            query = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(query, text=True).strip()
+        lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+        facts = {key.strip(): value.strip() for key, _, value in lines}
+        # A virtual machine may give one name to several generations.
+        keys = [key for key in ("cpu family", "model", "CPU part") if key in facts]
+        numbers = ", ".join(f"{key.split()[-1]} {facts[key]}" for key in keys)
+        return f"{facts.get('model name', platform.machine())} ({numbers})"
+    return platform.processor() or platform.machine()
