@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 import hamsi
+from hamsi.cli.demo import demo
 from hamsi.cli.info import info
 
 EXIT_FAILURE = 1
@@ -15,7 +16,7 @@ EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 
 app = App(name="hamsi", help=hamsi.__doc__, version=hamsi.__version__, result_action="return_value")
-for command in (info,):
+for command in (demo, info):
     app.command(command)
 
 
