@@ -68,6 +68,15 @@ def test_a_refusal_names_its_cause(write, content, message):
         read_ratings(write(content))
 
 
+@pytest.mark.parametrize("row", ["1,2", "1,2,x"])
+@pytest.mark.parametrize("between", ["", "\n", ",,\n", '"a",2,3\n'])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_lines_are_counted_across_blocks(write, row, between, ending):
+    top = "user,item,rating\n" + "1,2,3\n" * 2000 + between + "1,2,3\n" * 1500
+    with pytest.raises(ValueError, match=f"line {len(top.splitlines()) + 1}: "):
+        read_ratings(write((top + row).replace("\n", ending)))
+
+
 def test_a_negative_weight_names_its_line(write):
     with pytest.raises(ValueError, match=r"line 2: the weight -1\.0 is negative"):
         read_ratings(write("1,2,3,1\n1,3,3,-1\n"), weight=3)

@@ -30,11 +30,6 @@ def looks_like_time(cell: str) -> bool:
     return bool(number or _DATE.match(cell))
 
 
-def whole_number(column: str) -> str:
-    """SQL for a cell's integer, or NULL where a plain cast would round a fraction."""
-    return f"CASE WHEN NOT contains({column}, '.') THEN try_cast({column} AS BIGINT) END"
-
-
 def read_times(cells: Cells, date_format: str | None, decimal: DecimalMark | None) -> NDArray[Any]:
     """Numbers if the first cell is one, else dates. Dates with an offset become UTC."""
     if date_format is not None:
@@ -50,7 +45,9 @@ def read_times(cells: Cells, date_format: str | None, decimal: DecimalMark | Non
         cells.refuse(np.ma.getmaskarray(times), "is too large")
         return times
     if is_number(first):
-        times = cells.select(whole_number(cells.column))
+        # A plain cast would round a fraction.
+        whole = f"CASE WHEN NOT contains({cells.column}, '.') THEN {cells.column} END"
+        times = cells.select(f"try_cast({whole} AS BIGINT)")
         return read_numbers(cells, decimal, "DOUBLE") if np.ma.is_masked(times) else times
     if re.match(_ISO_START, first):
         return _read_dates(cells, [_iso(cells.text)])
