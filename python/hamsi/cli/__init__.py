@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 import hamsi
+from hamsi.cli.bench import bench
+from hamsi.cli.compare import compare
 from hamsi.cli.demo import demo
 from hamsi.cli.info import info
 
@@ -16,7 +18,7 @@ EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 
 app = App(name="hamsi", help=hamsi.__doc__, version=hamsi.__version__, result_action="return_value")
-for command in (demo, info):
+for command in (demo, bench, compare, info):
     app.command(command)
 
 

@@ -28,7 +28,7 @@ def demo(
     from hamsi.data.synthetic import synthetic_ratings
     from hamsi.experiments import Contender, Experiment, RatingsData
     from hamsi.experiments.outputs import check_outputs, check_plot_suffix
-    from hamsi.experiments.progress import progress_bar
+    from hamsi.experiments.progress import ProgressBar
 
     check_outputs([plot], [file])
     check_plot_suffix(plot)
@@ -44,8 +44,8 @@ def demo(
         "SGD": Contender(MatrixFactorization(rank, solver="sgd"), restarts=SGD_EPOCHS),
     }
     experiment = Experiment(data, contenders, seeds=SEEDS, target="worst", threads=threads)
-    with progress_bar(experiment.size) as advance:
-        results = experiment.run(on_trial=advance)
+    with ProgressBar(experiment.size) as progress:
+        results = experiment.run(on_trial=progress)
     if not any(trial.finished for trial in results.trials):
         raise ValueError(f"no fit finished: {results.trials[0].note}")
 

@@ -107,7 +107,7 @@ def draw_curves(
         if band is not None:
             _draw_band(ax, band, colour, marker, DASHES[number // len(COLOURS) % len(DASHES)])
     labels = list(drawn)
-    if target is not None:
+    if target is not None and metric == data.metric() and not gap:
         ax.axhline(target, color="0.4", ls="--", lw=0.8)
         labels.append(f"target {target:.4f}")
     _add_legend(ax, labels)

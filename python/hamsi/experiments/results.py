@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hamsi._checks import check_choice
 from hamsi._files import PathLike
-from hamsi.experiments.records import DataFacts, Design, Machine, Trial
+from hamsi.experiments.records import WORST, DataFacts, Design, Machine, Trial
 from hamsi.experiments.storage import read_results, write_results
 from hamsi.experiments.summary import Summary, summarize, targets_by_seed
 from hamsi.experiments.tables import Table, summary_table
@@ -55,7 +55,7 @@ class Results:
     def with_target(self, target: float | str) -> Self:
         """The same trials, timed to another score or to another contender's final score."""
         if isinstance(target, str):
-            check_choice("target, unless it is a score,", target, [*self._contenders, "worst"])
+            check_choice("target, unless it is a score,", target, [*self._contenders, WORST])
         targets = {data.name: target for data in self.design.data}
         return replace(self, design=replace(self.design, targets=targets))
 
@@ -99,16 +99,30 @@ class Results:
         """`summary` as cells of text."""
         return summary_table(self._data(data), list(self.summary(data).values()))
 
+    def to_text(self) -> str:
+        """A plain table for each data set."""
+        return "\n\n".join(self.table(data.name).text() for data in self.design.data)
+
     def to_markdown(self) -> str:
-        """A table for each data set."""
+        """A Markdown table for each data set."""
         return "\n\n".join(self.table(data.name).markdown() for data in self.design.data)
 
     def to_latex(self) -> str:
         """A booktabs table for each data set."""
         return "\n\n".join(self.table(data.name).latex() for data in self.design.data)
 
+    def to_html(self, path: PathLike, title: str = "Experiment") -> None:
+        """Write one self-contained page with the tables, plots and settings."""
+        from hamsi.experiments.report import Section, write_report
+
+        sections = [
+            Section(data, self.table(name), self.finals(name), self._contenders, self._target(name))
+            for name, data in self._data_by_name.items()
+        ]
+        write_report(path, title, self.design, self.machine, sections)
+
     def __repr__(self) -> str:
-        return "\n\n".join(self.table(data.name).text() for data in self.design.data)
+        return self.to_text()
 
     def plot(
         self,
@@ -138,9 +152,7 @@ class Results:
         for name in contenders or ():
             check_choice("each contender", name, self._contenders)
         facts = self._data(data)
-        metric = facts.metric(y)
-        timed = metric == facts.metric() and not gap
-        target = next(iter(self.summary(data).values())).target if timed else None
+        metric, target = facts.metric(y), self._target(data)
         names, trials = list(contenders or self._contenders), self.finals(data)
         with canvas(path, ax) as axes:
             draw_curves(axes, facts, trials, names, metric=metric, x=x, gap=gap, target=target)
@@ -150,8 +162,15 @@ class Results:
     def _contenders(self) -> list[str]:
         return [contender.name for contender in self.design.contenders]
 
+    @property
+    def _data_by_name(self) -> dict[str, DataFacts]:
+        return {data.name: data for data in self.design.data}
+
+    def _target(self, data: str | None) -> float | None:
+        return self.summary(data)[self._contenders[0]].target
+
     def _data(self, name: str | None) -> DataFacts:
-        by_name = {data.name: data for data in self.design.data}
+        by_name = self._data_by_name
         if name is None and len(by_name) == 1:
             return self.design.data[0]
         check_choice("data", name, by_name)
