@@ -18,6 +18,7 @@ void bind_data(py::module_& module);
 void bind_objectives(py::module_& module);
 void bind_solvers(py::module_& module);
 void bind_factorization(py::module_& module);
+void bind_serving(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;
@@ -40,15 +41,36 @@ std::span<const T> span_of(const Array<T>& array, Index size) {
   return span_of(array);
 }
 
-// A new array, filled by fill(span) while other Python threads run.
+template <class T>
+Index columns_of(const Array<T>& matrix) {
+  require(matrix.ndim() == 2 && matrix.shape(1) > 0, "expected a matrix");
+  return matrix.shape(1);
+}
+
+template <class T>
+std::span<const T> rows_of(const Array<T>& matrix, Index rows, Index columns) {
+  require(columns_of(matrix) == columns && matrix.shape(0) == rows, "a matrix has the wrong shape");
+  require_aligned(matrix.data());
+  return {matrix.data(), static_cast<std::size_t>(matrix.size())};
+}
+
+template <class T>
+std::span<T> writable(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+// Lets other Python threads run meanwhile.
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+// A new array, filled by fill(span) without the GIL.
 template <class T, class Fill>
 Array<T> filled(Index size, const Fill& fill) {
   Array<T> array(size);
-  const std::span<T> target(array.mutable_data(), size);
-  {
-    const py::gil_scoped_release release;
-    fill(target);
-  }
+  without_gil([&, target = writable(array)] { fill(target); });
   return array;
 }
 

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "data/groups.hpp"
 #include "data/id_index.hpp"
 
 namespace hamsi::bindings {
@@ -18,11 +19,7 @@ template <class Id>
 void bind_id_type(py::module_& module, py::class_<IdIndex>& index_class) {
   module.def("distinct_ids", [](const py::array_t<Id, 0>& ids, const Team& team) {
     const Strided<Id> column = column_of(ids);
-    std::vector<std::int64_t> distinct;
-    {
-      const py::gil_scoped_release release;
-      distinct = distinct_ids(column, team);
-    }
+    const auto distinct = without_gil([&] { return distinct_ids(column, team); });
     return Array<std::int64_t>(std::ssize(distinct), distinct.data());
   });
   index_class.def(
@@ -33,11 +30,25 @@ void bind_id_type(py::module_& module, py::class_<IdIndex>& index_class) {
       });
 }
 
+py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array<Code>& code_array,
+                      const Team& team) {
+  require(key_count >= 0, "the number of keys is negative");
+  const auto keys = span_of(key_array);
+  const auto codes = span_of(code_array, key_array.size());
+  std::vector<Index> starts;
+  const auto grouped = filled<Code>(key_array.size(), [&](std::span<Code> target) {
+    starts =
+        group_by_key(keys, key_count, team, [&](Index row, Index at) { target[at] = codes[row]; });
+  });
+  return py::make_tuple(Array<Index>(std::ssize(starts), starts.data()), grouped);
+}
+
 }  // namespace
 
 void bind_data(py::module_& module) {
   py::class_<IdIndex> index_class(module, "IdIndex");
   index_class.def(py::init([](const Array<std::int64_t>& ids) { return IdIndex(span_of(ids)); }));
+  module.def("group_codes", &group_codes);
   bind_id_type<std::int32_t>(module, index_class);
   bind_id_type<std::int64_t>(module, index_class);
 }

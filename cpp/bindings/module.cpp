@@ -11,4 +11,5 @@ PYBIND11_MODULE(core, module) {
   bind_objectives(module);
   bind_solvers(module);
   bind_factorization(module);
+  bind_serving(module);
 }

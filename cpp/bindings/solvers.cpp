@@ -1,4 +1,5 @@
 #include <pybind11/native_enum.h>
+#include <pybind11/stl.h>
 
 #include <algorithm>
 #include <chrono>
@@ -6,6 +7,7 @@
 #include <utility>
 
 #include "bindings/bindings.hpp"
+#include "objectives/factorization/als.hpp"
 #include "solvers/settings.hpp"
 
 namespace hamsi::bindings {
@@ -92,10 +94,8 @@ class StateRestorer final : public StateVisitor {
 template <class Scalar>
 Epoch advance(Solver<Scalar>& solver, double seconds_left) {
   Interruptions interruptions(seconds_left);
-  const Epoch epoch = [&] {
-    const py::gil_scoped_release release;
-    return solver.advance([&] { return interruptions.should_stop(); });
-  }();
+  const Epoch epoch =
+      without_gil([&] { return solver.advance([&] { return interruptions.should_stop(); }); });
   interruptions.rethrow();
   return epoch;
 }
@@ -135,6 +135,8 @@ void bind_solver(py::module_& module, const char* name) {
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::lbfgs);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::hamsi);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::sgd);
+  if constexpr (std::is_same_v<Scalar, float>)
+    bind_constructor(solver_class, &factorization::start_als);
 }
 
 void bind_settings(py::module_& module) {
@@ -147,10 +149,15 @@ void bind_settings(py::module_& module) {
       .def(py::init<double, Decay, double, double>(), "step"_a, "decay"_a, "rate"_a, "power"_a);
   py::class_<LbfgsSettings>(module, "LbfgsSettings")
       .def(py::init<Index, bool>(), "memory"_a, "precondition"_a);
+  py::class_<PaperRules>(module, "PaperRules")
+      .def(py::init<double, double, double, double, double>(), "rate"_a, "warmup_rate"_a, "power"_a,
+           "sigma"_a, "min_curvature"_a);
   py::class_<HamsiSettings>(module, "HamsiSettings")
-      .def(py::init<Index, Index, bool, double, double, bool, std::uint64_t>(), "memory"_a,
-           "final_memory"_a, "precondition"_a, "step"_a, "merge_below"_a, "random_order"_a,
-           "seed"_a);
+      .def(py::init<Index, Index, bool, double, double, bool, std::optional<PaperRules>,
+                    std::uint64_t>(),
+           "memory"_a, "final_memory"_a, "precondition"_a, "step"_a, "merge_below"_a,
+           "random_order"_a, "paper"_a, "seed"_a);
+  py::class_<factorization::AlsSettings>(module, "AlsSettings").def(py::init<Index>(), "steps"_a);
   py::class_<SgdSettings>(module, "SgdSettings")
       .def(py::init<Index, Schedule, bool, std::uint64_t>(), "batch_size"_a, "schedule"_a,
            "precondition"_a, "seed"_a);

@@ -17,6 +17,8 @@ namespace hamsi {
 //
 // Many subsets win early and one wins late. Whenever a cycle gains little, neighbouring subsets
 // merge, and the last one is handed to L-BFGS with the pairs found so far.
+//
+// The paper's rules replace that and the safeguards with a step that shrinks at every visit.
 template <class Scalar>
 class Hamsi final : public Lbfgs<Scalar> {
  public:
@@ -27,17 +29,19 @@ class Hamsi final : public Lbfgs<Scalar> {
         groups_(objective.subsets()),
         step_(settings.step) {
     require(settings.memory >= 0, "the memory cannot be negative");
+    if (settings.paper) memory_.be_cautious(settings.paper->sigma, settings.paper->min_curvature);
   }
 
   Epoch advance(StopHook should_stop) override {
     passes_ = 0;
-    for (int attempt = 0; groups_ > 1; ++attempt) {
-      if (attempt == kMaxAttempts) return {EpochStatus::kDiverged, {}, passes_};
+    for (int attempt = 0; groups_ > 1 || settings_.paper; ++attempt) {
+      if (attempt == (settings_.paper ? 1 : kMaxAttempts))
+        return {EpochStatus::kDiverged, {}, passes_};
       const Cycle cycle = run_cycle(should_stop);
       if (cycle.verdict == Verdict::kCutShort) return {EpochStatus::kCutShort, {}, passes_};
       if (cycle.verdict == Verdict::kSound) {
         ++cycles_;
-        if (cycle.gain < settings_.merge_below) merge();
+        if (!settings_.paper && cycle.gain < settings_.merge_below) merge();
         return {EpochStatus::kExploring, cycle.sum, passes_};
       }
       recover(cycle.verdict);
@@ -78,24 +82,26 @@ class Hamsi final : public Lbfgs<Scalar> {
 
     const Range anchor = group_at(0, key);
     const Evaluation before = evaluate(anchor, key, other_gradient_);
-    step_along(other_gradient_, anchor);
+    step_along(other_gradient_, anchor, 0);
     Evaluation sum;
     for (Index position = 1; position < groups_; ++position) {
       if (should_stop()) return undo(Verdict::kCutShort);
       const Range group = group_at(position, key);
       sum += evaluate(group, key, gradient_);
       if (!std::isfinite(sum.value)) return undo(Verdict::kOvershot);
-      step_along(gradient_, group);
+      step_along(gradient_, group, position);
     }
     const Evaluation after = evaluate(anchor, key, gradient_);
     const double gain = (before.value - after.value) /
                         std::max(std::abs(before.value), std::numeric_limits<double>::min());
-    if (!(gain >= -kNoiseMargin)) return undo(Verdict::kOvershot);
-    if (gain <= 0) return undo(Verdict::kNoisy);
+    if (!std::isfinite(after.value)) return undo(Verdict::kOvershot);
+    if (!settings_.paper && !(gain > 0)) {
+      return undo(gain >= -kNoiseMargin ? Verdict::kNoisy : Verdict::kOvershot);
+    }
 
     memory_.update(x_, other_x_, gradient_, other_gradient_, static_cast<Scalar>(scale_of(anchor)),
                    settings_.memory);
-    step_along(gradient_, anchor);
+    step_along(gradient_, anchor, groups_);
     sum += before;
     return {Verdict::kSound, sum, gain};
   }
@@ -107,20 +113,36 @@ class Hamsi final : public Lbfgs<Scalar> {
     return share(objective_.subsets(), group, groups_);
   }
 
-  // What turns a group's gradient into an estimate of the whole gradient.
+  [[nodiscard]] double share_of(Range group) const {
+    return static_cast<double>(group.size()) / static_cast<double>(objective_.subsets());
+  }
+
+  // What turns a group's gradient into an estimate of the whole one. The paper takes it as it is.
   [[nodiscard]] double scale_of(Range group) const {
-    return static_cast<double>(objective_.subsets()) / static_cast<double>(group.size());
+    return settings_.paper ? 1 : 1 / share_of(group);
   }
 
   Evaluation evaluate(Range group, RandomKey key, Buffer<Scalar>& gradient) {
-    passes_ += 1 / scale_of(group);
+    passes_ += share_of(group);
     return objective_.evaluate(x_, group, key, gradient);
   }
 
   // The step overwrites gradient_, which saves one vector's trip through memory.
-  void step_along(const Buffer<Scalar>& gradient, Range group) {
-    memory_.apply(gradient, step_ * scale_of(group), gradient_, [&](Range tile) {
-      objective_.limit_step(tile, gradient_.data() + tile.begin);
+  void step_along(const Buffer<Scalar>& gradient, Range group, Index position) {
+    double length = step_ * scale_of(group);
+    if (const auto& paper = settings_.paper) {
+      const auto visit = static_cast<double>(cycles_ * (groups_ + 1) + position + 1);
+      const bool warming_up = memory_.size() < settings_.memory || settings_.memory == 0;
+      length = std::pow((warming_up ? paper->warmup_rate : paper->rate) * visit, -paper->power);
+      if (warming_up) {
+        sweep(objective_, [&](Range tile) {
+          view(x_, tile) -= static_cast<Scalar>(length) * view(gradient, tile);
+        });
+        return;
+      }
+    }
+    memory_.apply(gradient, length, gradient_, [&](Range tile) {
+      if (!settings_.paper) objective_.limit_step(tile, gradient_.data() + tile.begin);
       view(x_, tile) -= view(gradient_, tile);
       return 0.0;
     });

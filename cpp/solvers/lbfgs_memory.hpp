@@ -40,6 +40,13 @@ class LbfgsMemory {
 
   [[nodiscard]] Index size() const { return size_; }
 
+  // From now on sigma can only fall, and a pair is kept only if s'y > min_curvature * |y|.
+  void be_cautious(double sigma, double min_curvature) {
+    sigma_ = sigma;
+    min_curvature_ = min_curvature;
+    sigma_only_falls_ = true;
+  }
+
   void clear() {
     size_ = 0;
     sigma_ = 1;
@@ -66,7 +73,8 @@ class LbfgsMemory {
         });
     // Only positive curvature keeps H positive definite.
     const double sigma = products[kept] / products[kept + 1];
-    if (!(products[kept] > 0 && std::isnormal(static_cast<Scalar>(sigma)))) return;
+    const bool curved = products[kept] > min_curvature_ * std::sqrt(products[kept + 1]);
+    if (!curved || !std::isnormal(static_cast<Scalar>(sigma))) return;
 
     std::rotate(pairs_.begin(), pairs_.begin() + dropped, pairs_.begin() + size_);
     upper_.topLeftCorner(kept, kept) = upper_.block(dropped, dropped, kept, kept).eval();
@@ -74,7 +82,7 @@ class LbfgsMemory {
     std::swap(pairs_[kept].s, old_x);
     std::swap(pairs_[kept].y, old_gradient);
     size_ = kept + 1;
-    sigma_ = sigma;
+    sigma_ = sigma_only_falls_ ? std::min(sigma_, sigma) : sigma;
   }
 
   // Sets direction = factor * H gradient, and returns the sum of finish(tile), which is called on
@@ -154,6 +162,8 @@ class LbfgsMemory {
   std::vector<Pair> pairs_;  // oldest first
   Index size_ = 0;
   double sigma_ = 1;
+  double min_curvature_ = 0;
+  bool sigma_only_falls_ = false;
   Eigen::MatrixXd upper_;
   std::vector<Buffer<Scalar>> scratch_;  // one tile for each part
 };

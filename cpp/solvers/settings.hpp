@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "objectives/solver.hpp"
@@ -16,6 +17,14 @@ struct LbfgsSettings {
   bool precondition;
 };
 
+struct PaperRules {
+  double rate;
+  double warmup_rate;
+  double power;
+  double sigma;
+  double min_curvature;
+};
+
 struct HamsiSettings {
   Index memory;
   Index final_memory;
@@ -23,6 +32,7 @@ struct HamsiSettings {
   double step;
   double merge_below;
   bool random_order;
+  std::optional<PaperRules> paper;
   std::uint64_t seed;
 };
 

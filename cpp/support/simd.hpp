@@ -5,6 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 // Kernels are written once on the compiler's vector types, and take the width of the level that
 // they are built for.
 namespace hamsi::simd {
@@ -65,6 +69,24 @@ template <class Vector>
 Vector at_most(Vector value, Lane<Vector> limit) {
   const Vector limits = limit + Vector{};
   return value < limits ? value : limits;
+}
+
+template <class Vector>
+auto is_number(Vector value) {
+  return value == value;  // NOLINT(misc-redundant-expression): false for NaN
+}
+
+// A bit for each lane that is greater than `bar`. Vector types have no portable way to say this.
+inline unsigned lanes_above(Native<float> value, float bar) {
+#ifdef __AVX512F__
+  return _mm512_cmp_ps_mask(value, _mm512_set1_ps(bar), _CMP_GT_OQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_cmp_ps(value, _mm256_set1_ps(bar), _CMP_GT_OQ));
+#else
+  unsigned lanes = 0;
+  for (int lane = 0; lane < kNativeLanes; ++lane) lanes |= value[lane] > bar ? 1U << lane : 0U;
+  return lanes;
+#endif
 }
 
 // Lane i of the result is lane pick(i) of `low` followed by `high`.

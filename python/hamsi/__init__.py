@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from hamsi.data.reading import read_ratings as read_ratings
     from hamsi.experiments.experiment import Experiment as Experiment
     from hamsi.models.factorization.estimator import MatrixFactorization as MatrixFactorization
+    from hamsi.models.factorization.results import Recommendations as Recommendations
+    from hamsi.models.factorization.results import SimilarItems as SimilarItems
+    from hamsi.models.loading import load as load
+    from hamsi.storage.files import ModelFileError as ModelFileError
     from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
     from hamsi.training.loop import DivergenceError as DivergenceError
     from hamsi.training.report import Report as Report
@@ -25,9 +29,13 @@ _HOMES = {
     "EarlyStopping": "training.early_stopping",
     "Experiment": "experiments.experiment",
     "MatrixFactorization": "models.factorization.estimator",
+    "ModelFileError": "storage.files",
     "Ratings": "data.ratings",
+    "Recommendations": "models.factorization.results",
     "Report": "training.report",
+    "SimilarItems": "models.factorization.results",
     "StopReason": "training.report",
+    "load": "models.loading",
     "read_ratings": "data.reading",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]

@@ -2,31 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
+from compiled import RANKS, THREADS, assert_close, compile_objective, random_point, settings_for
 from hamsi import Ratings
 from hamsi._native import core
-from hamsi.models.factorization.objective import penalty_rule
-from hamsi.solvers import Hamsi, Lbfgs, Objective, Plan, Sgd
+from hamsi.solvers import Hamsi, Lbfgs, Plan, Sgd
 from reference import Factorization, random_ratings
-
-RANKS = [1, 7, 16, 32, 33, 50, 200]
-THREADS = [1, 2, 3, 8]
-
-
-def compile_objective(ratings, rank, parts=1, threads=None, subsets=3, penalty=1.0, biases=True):
-    """Unlike an estimator, this starts as many threads as it is told to, however small the data."""
-    settings = core.FactorizationSettings(rank, biases, penalty_rule(penalty, rank), subsets, 0)
-    team = core.Team(parts, threads or parts)
-    return Objective(core.FactorizationObjective(ratings.compiled(), settings, team), np.float32)
-
-
-def random_point(objective, deviation=0.3):
-    return np.random.default_rng(5).normal(0, deviation, objective.size).astype(np.float32)
-
-
-def assert_close(actual, expected):
-    assert_allclose(actual, expected, rtol=2e-4, atol=2e-5 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("threads", THREADS)
@@ -149,7 +131,7 @@ def test_predictions_match_numpy(rank, threads):
 def test_a_code_out_of_range_is_refused(code):
     codes = np.array([0, code], np.int32)
     ratings = core.Ratings(codes, codes, np.ones(2, np.float32), None, 2, 2)
-    settings = core.FactorizationSettings(2, True, penalty_rule(1, 2), 1, 0)
+    settings = settings_for(2)
     with pytest.raises(ValueError, match="out of range"):
         core.FactorizationObjective(ratings, settings, core.Team(2, 2))
 

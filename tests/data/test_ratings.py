@@ -1,5 +1,4 @@
 import pickle
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -7,7 +6,6 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from hamsi import Ratings
@@ -120,20 +118,6 @@ def test_duplicates_last_keeps_the_latest():
     assert rows_of(Ratings(*columns, duplicates="last")) == [(2, 5, 3), (1, 5, 4)]
     timed = Ratings(*columns, timestamps=[9, 9, 0, 1], duplicates="last")
     assert rows_of(timed) == [(1, 5, 2), (2, 5, 3)]
-
-
-@given(st.integers(0, 2**32))
-def test_a_split_loses_nothing_and_keeps_repeated_pairs_together(seed):
-    ratings = Ratings(*np.random.default_rng(seed).integers(0, 12, (3, 300)))
-    train, test = ratings.split(0.4, seed)
-    assert Counter(rows_of(train) + rows_of(test)) == Counter(rows_of(ratings))
-    assert not {row[:2] for row in rows_of(train)} & {row[:2] for row in rows_of(test)}
-    assert_array_equal(test.user_ids, np.unique(test.users))
-
-
-def test_a_split_follows_its_documented_rule(ratings):
-    chosen = np.random.default_rng(4).random(len(ratings)) < 0.25
-    assert_array_equal(ratings.split(0.25, seed=4)[1].items, ratings.items[chosen])
 
 
 def test_the_fingerprint_ignores_order_and_nothing_else(ratings):

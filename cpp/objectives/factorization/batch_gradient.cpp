@@ -25,7 +25,12 @@ BatchGradient::BatchGradient(const Ratings& ratings, const Layout& layout, const
     const double shares = static_cast<double>(census.row_counts[row]) * census.total_weight;
     rows_.push_back({static_cast<float>(rule.factors(weight) / shares),
                      static_cast<float>(rule.bias / shares),
-                     static_cast<float>(weight / census.total_weight), 0});
+                     static_cast<float>(weight / census.total_weight), 1, 0});
+  }
+  for (Index term = 0; term < std::ssize(ratings.weights); ++term) {
+    for (const Index row : {Index{ratings.users[term]}, layout.users + ratings.items[term]}) {
+      rows_[row].heaviest = std::max(rows_[row].heaviest, units.weight(ratings.weights[term]));
+    }
   }
 }
 
@@ -142,7 +147,7 @@ inline void BatchGradient::hand_over(Index row, const float* factors, const floa
                                      Index batch_size, Sink sink) const {
   constexpr float kSafeVisits = 10;
   const auto batch = static_cast<float>(batch_size);
-  const float visits = 1 + (batch - 1) * rows_[row].weight_share;
+  const float visits = rows_[row].heaviest + (batch - 1) * rows_[row].weight_share;
   const float stiffness = 1 + rows_[row].factor_penalty * static_cast<float>(ratings_.size());
   const float gain = batch * kSafeVisits / std::max(kSafeVisits, visits * stiffness);
   sink(layout_.factors_of({row, row + 1}), factors, gain);

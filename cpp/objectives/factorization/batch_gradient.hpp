@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "objectives/factorization/layout.hpp"
-#include "objectives/factorization/partition.hpp"
 #include "objectives/factorization/penalty.hpp"
+#include "objectives/factorization/ratings.hpp"
 #include "objectives/objective.hpp"
 #include "support/buffer.hpp"
 
@@ -31,6 +31,7 @@ class BatchGradient {
     float factor_penalty;  // with bias_penalty, the share that falls to each of the row's terms
     float bias_penalty;
     float weight_share;
+    float heaviest;      // of its ratings' weights, over the mean weight
     std::uint32_t slot;  // where this batch sums its gradient, counted from 1
   };
   // A rating of the batch, with the derivative of its term by its prediction.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "objectives/factorization/row_shape.hpp"
@@ -50,22 +51,15 @@ class QuadView {
   }
 
   [[nodiscard]] Residuals residuals(Index quad) const {
-    const float* tastes = user(quad);
-    const auto traits = items(quad);
-    std::array<typename Shape::Vector, kQuad> products{};
-    for (Index lane = 0; lane < shape_.width(); lane += Shape::kLanes) {
-      const auto taste = Shape::load(tastes + lane);
-      for (Index j = 0; j < kQuad; ++j) products[j] += taste * Shape::load(traits[j] + lane);
-    }
+    const Float4 dots = shape_.dots(user(quad), items(quad));
     std::array<Float4, 2> entries;
     std::memcpy(entries.data(), quads_.entries + quad * kQuad, sizeof entries);
     Float4 targets = simd::shuffle(entries[0], entries[1], [](int lane) { return 2 * lane + 1; });
-    const auto rated = targets == targets;  // NOLINT(misc-redundant-expression): false for NaN
+    const auto rated = simd::is_number(targets);
     if (item_biases_ != nullptr) {
       const auto bias = [&](Index j) { return item_biases_[item(quad, j)]; };
       targets -= user_biases_[quads_.users[quad]] + Float4{bias(0), bias(1), bias(2), bias(3)};
     }
-    const Float4 dots = simd::sum_each(products[0], products[1], products[2], products[3]);
     const Float4 ones = rated ? Float4{1, 1, 1, 1} : Float4{};
     return {rated ? dots - targets : Float4{},
             quads_.weights != nullptr ? simd::load<Float4>(quads_.weights + quad * kQuad) : ones};
@@ -145,7 +139,12 @@ template <class Shape>
     }
     gradient.add_to_biases(quad, slopes);
   };
-  for (Index quad = 0; quad < quads.count; ++quad) accumulate(quad, find_slopes(quad));
+  for (Index quad = 0; quad < quads.count; ++quad) {
+    const Float4 slopes = find_slopes(quad);
+    // An addition is lost if it races with one that still waits in another core's store buffer.
+    if (quads.contended) std::atomic_thread_fence(std::memory_order_seq_cst);
+    accumulate(quad, slopes);
+  }
   return simd::sum(squares);
 }
 

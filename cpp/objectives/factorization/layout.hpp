@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "support/range.hpp"
 
 namespace hamsi::factorization {
+
+inline Index padded_width(Index rank) { return rank <= 8 ? round_up(rank, 4) : round_up(rank, 16); }
 
 // Where the parameters lie in x: a row of factors for each user and then each item, followed by
 // a bias for each of those rows. Rows are padded with zeros to whole vectors. The zeros have no
@@ -18,7 +21,7 @@ struct Layout {
   [[nodiscard]] Index rows() const { return users + items; }
   [[nodiscard]] Range user_rows() const { return {0, users}; }
   [[nodiscard]] Range item_rows() const { return {users, rows()}; }
-  [[nodiscard]] Index width() const { return rank <= 8 ? round_up(rank, 4) : round_up(rank, 16); }
+  [[nodiscard]] Index width() const { return padded_width(rank); }
   [[nodiscard]] Index first_bias() const { return rows() * width(); }
   [[nodiscard]] Index bias_count() const { return biases ? rows() : 0; }
   [[nodiscard]] Index size() const { return first_bias() + bias_count(); }

@@ -15,15 +15,17 @@ namespace {
 const Settings& checked(const Settings& settings) {
   require(settings.rank >= 1 && settings.rank <= FactorizationObjective::kMaxRank,
           "the rank must be from 1 to 1024");
-  require(settings.subsets >= 1 && settings.subsets <= FactorizationObjective::kMaxSubsets,
+  require(Range{1, FactorizationObjective::kMaxSubsets + 1}.contains(
+              settings.dealing.subsets.value_or(1)),
           "there must be 1 to 1024 subsets");
   return settings;
 }
 
-Units units_for(const Census& census, bool biases) {
+Units units_for(const Census& census, const Settings& settings) {
   // Ratings that are all the same have no deviation to divide by.
   const double fallback = census.mean != 0 ? std::abs(census.mean) : 1;
-  return {biases ? census.mean : 0, census.deviation > 0 ? census.deviation : fallback,
+  const double deviation = census.deviation > 0 ? census.deviation : fallback;
+  return {settings.biases ? census.mean : 0, settings.standardize ? deviation : 1,
           census.mean_weight};
 }
 
@@ -43,11 +45,11 @@ FactorizationObjective::FactorizationObjective(const Ratings& ratings, const Set
       settings_(checked(settings)),
       team_(team),
       census_(take_census(ratings, team)),
-      units_(units_for(census_, settings.biases)),
+      units_(units_for(census_, settings)),
       layout_{ratings.user_count, ratings.item_count, settings.rank, settings.biases},
       tiles_(layout_.tiles(team.parts())),
       factor_penalties_(penalties_by_row(settings.penalty, census_)),
-      partition_(ratings, layout_, census_, units_, settings.subsets,
+      partition_(ratings, layout_, census_, units_, settings.dealing,
                  RandomKey(settings.seed).child(-1), team) {}
 
 FactorizationObjective::~FactorizationObjective() = default;
@@ -65,13 +67,13 @@ Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*
 
 Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, double step) {
   const Range subsets{subset, subset + 1};
-  shrink_rows(x, step / static_cast<double>(settings_.subsets));
+  shrink_rows(x, step / static_cast<double>(partition_.subsets()));
   const Descent descent{static_cast<float>(step), static_cast<float>(settings_.penalty.per_rating)};
   const double loss = loss_over(
       subsets, [&](Quads quads) { return descend_by_rating(layout_, quads, descent, x.data()); });
   // The penalty costs a sweep over x, so the last subset answers for all of it.
-  const bool last = subsets.end == settings_.subsets;
-  return {loss + (last ? start_with_penalty(x, {0, settings_.subsets}, {}) : 0), loss};
+  const bool last = subsets.end == partition_.subsets();
+  return {loss + (last ? start_with_penalty(x, {0, partition_.subsets()}, {}) : 0), loss};
 }
 
 // Steps on the part of the penalty that is the same for every row. The step is implicit, so a row
@@ -92,18 +94,20 @@ Evaluation FactorizationObjective::evaluate_batch(Point x, std::span<const Index
   }
   if (std::ssize(terms) < ratings_.size()) return batch_gradient_->evaluate(x.data(), terms, sink);
   return batch_gradient_->evaluate_all(
-      [&](Vector gradient) { return evaluate(x, {0, settings_.subsets}, key, gradient); }, sink);
+      [&](Vector gradient) { return evaluate(x, {0, partition_.subsets()}, key, gradient); }, sink);
 }
 
 double FactorizationObjective::loss_over(Range subsets, FunctionRef<double(Quads)> kernel) const {
-  const double squares = team_.sum_rounds(partition_.rounds(), 0.0, [&](Index round, int part) {
-    return partition_.sum_runs(subsets, round, part, kernel);
+  const Range rounds = partition_.rounds_of(subsets);
+  const double squares = team_.sum_rounds(rounds.size(), 0.0, [&](Index round, int part) {
+    return partition_.sum_runs(subsets, rounds.begin + round, part, kernel);
   });
   return squares / (2 * static_cast<double>(terms()));
 }
 
 double FactorizationObjective::start_with_penalty(Point x, Range subsets, Vector gradient) const {
-  const float fraction = static_cast<float>(subsets.size()) / static_cast<float>(settings_.subsets);
+  const float fraction =
+      static_cast<float>(subsets.size()) / static_cast<float>(partition_.subsets());
   return sweep_sum(*this, [&](Range tile) -> double {
     float* const target = gradient.empty() ? nullptr : gradient.data() + tile.begin;
     if (!layout_.holds_biases(tile)) {

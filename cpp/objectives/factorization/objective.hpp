@@ -19,7 +19,8 @@ struct Settings {
   Index rank;
   bool biases;
   PenaltyRule penalty;
-  Index subsets;
+  bool standardize;
+  Dealing dealing;
   std::uint64_t seed;
 };
 
@@ -36,6 +37,10 @@ class FactorizationObjective final : public Objective<float> {
   FactorizationObjective(const Ratings& ratings, const Settings& settings, const Team& team);
   ~FactorizationObjective() override;
 
+  [[nodiscard]] const Ratings& ratings() const { return ratings_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const PenaltyRule& penalty() const { return settings_.penalty; }
+  [[nodiscard]] const Partition& partition() const { return partition_; }
   [[nodiscard]] const Census& census() const { return census_; }
   [[nodiscard]] const Units& units() const { return units_; }
 
@@ -44,7 +49,7 @@ class FactorizationObjective final : public Objective<float> {
 
   [[nodiscard]] Index size() const override { return layout_.size(); }
   [[nodiscard]] Index terms() const override { return ratings_.size(); }
-  [[nodiscard]] Index subsets() const override { return settings_.subsets; }
+  [[nodiscard]] Index subsets() const override { return partition_.subsets(); }
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
 

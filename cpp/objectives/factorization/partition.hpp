@@ -1,61 +1,53 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "objectives/factorization/column.hpp"
 #include "objectives/factorization/layout.hpp"
-#include "objectives/factorization/quads.hpp"
-#include "objectives/factorization/ratings.hpp"
-#include "support/buffer.hpp"
 #include "support/function_ref.hpp"
-#include "support/random.hpp"
 #include "support/team.hpp"
 
 namespace hamsi::factorization {
 
-// How ratings are stored: as (value - offset) / scale, with weights that average 1.
-struct Units {
-  double offset;
-  double scale;
-  double mean_weight;
-
-  [[nodiscard]] float value(float rating) const {
-    return static_cast<float>((rating - offset) * (1 / scale));
-  }
-  [[nodiscard]] float weight(float given) const { return static_cast<float>(given / mean_weight); }
+// How P parts share the ratings. Except under kHogwild, the blocks that they take in one round
+// have no user or item in common, so they need no locks.
+enum class Scheme : std::uint8_t {
+  kHogwild,         // one round: each part has its own users, and all write to the items
+  kColor,           // a round for each colour; a rating takes the first colour that fits
+  kColorBalanced,   // the same, but it takes a random colour that fits
+  kStrata,          // a round for each wrapped diagonal of a P x P grid of equally wide ranges
+  kStrataBalanced,  // the same, but the ranges hold equally many ratings
 };
 
-// The ratings, dealt into subsets and arranged so that threads need no locks.
-//
-// Users and items are each cut into P ranges with equal numbers of ratings. The P blocks on a
-// wrapped diagonal of that grid share no user or item, so P parts take them at once, and P rounds
-// cover the grid. A part keeps its range of items, which thus stays in its core's cache.
-//
-// Within a block, quads are dealt round the subsets, so that each subset has its share of every
-// user. They are stored in pages of a few hundred users, each ordered by subset: any range of
-// subsets is then one run of each page, and merged subsets still read a user's row only once.
+struct Dealing {
+  Scheme scheme;
+  std::optional<Index> subsets;  // none for the scheme's own P subsets, as in the paper
+};
+
+// The ratings, dealt into subsets and arranged for threads. Under the strata schemes a part keeps
+// its range of items in every round, so that they stay in its core's cache.
 class Partition {
  public:
   Partition(const Ratings& ratings, const Layout& layout, const Census& census, Units units,
-            Index subsets, RandomKey key, const Team& team);
+            Dealing dealing, RandomKey key, const Team& team);
 
-  [[nodiscard]] Index rounds() const { return std::ssize(columns_); }
+  [[nodiscard]] Index subsets() const { return subsets_; }
+
+  // The rounds in which these subsets have ratings.
+  [[nodiscard]] Range rounds_of(Range subsets) const;
 
   // The sum of visit(quads) over the runs that one part takes of some subsets in one round.
-  double sum_runs(Range subsets, Index round, int part, FunctionRef<double(Quads)> visit) const;
+  [[nodiscard]] double sum_runs(Range subsets, Index round, int part,
+                                FunctionRef<double(Quads)> visit) const;
 
  private:
-  // The ratings of one range of items.
-  struct Column {
-    Buffer<Code> users;
-    Buffer<Entry> entries;
-    Buffer<float> weights;
-    std::vector<Range> blocks;  // the quads of each range of users
-  };
-  class ColumnBuilder;
-
   Index subsets_;
-  Index page_size_;
-  std::vector<Column> columns_;
+  bool contended_;
+  // Where each subset's rounds begin. Empty if every block is dealt round all the subsets.
+  std::vector<Index> first_rounds_;
+  std::vector<Column> columns_;  // by part, with blocks by round
 };
 
 }  // namespace hamsi::factorization

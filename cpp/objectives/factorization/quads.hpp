@@ -25,6 +25,7 @@ struct Quads {
   const Entry* entries;  // four for each quad
   const float* weights;  // four for each quad, or null if every weight is 1
   Index count;
+  bool contended = false;  // whether other threads write to the same items meanwhile
 };
 
 }  // namespace hamsi::factorization

@@ -23,6 +23,18 @@ struct Ratings {
   [[nodiscard]] bool weighted() const { return !weights.empty(); }
 };
 
+// How ratings are stored: as (value - offset) / scale, with weights that average 1.
+struct Units {
+  double offset;
+  double scale;
+  double mean_weight;
+
+  [[nodiscard]] float value(float rating) const {
+    return static_cast<float>((rating - offset) * (1 / scale));
+  }
+  [[nodiscard]] float weight(float given) const { return static_cast<float>(given / mean_weight); }
+};
+
 // Totals over a table of ratings. Rows number the users first and then the items.
 struct Census {
   std::vector<Index> row_counts;

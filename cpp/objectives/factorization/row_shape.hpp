@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "support/range.hpp"
 #include "support/simd.hpp"
@@ -26,6 +27,15 @@ struct RowShape {
       products += load(left + lane) * load(right + lane);
     }
     return simd::sum(products);
+  }
+
+  [[nodiscard]] simd::Float4 dots(const float* left, const auto& four_rows) const {
+    std::array<Vector, 4> products{};
+    for (Index lane = 0; lane < width(); lane += kLanes) {
+      const Vector shared = load(left + lane);
+      for (int j = 0; j < 4; ++j) products[j] += shared * load(four_rows[j] + lane);
+    }
+    return simd::sum_each(products[0], products[1], products[2], products[3]);
   }
 };
 

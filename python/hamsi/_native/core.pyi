@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 _Codes = NDArray[np.int32]
 _Floats = NDArray[np.float32]
+_Seen = tuple[NDArray[np.int64], NDArray[np.int64], _Codes]
 _Vector = NDArray[np.floating[Any]]
 
 class Team:
@@ -16,6 +17,9 @@ class Team:
     def limited_to(self, parts: int, /) -> Team: ...
 
 def distinct_ids(ids: NDArray[np.int32 | np.int64], team: Team, /) -> NDArray[np.int64]: ...
+def group_codes(
+    keys: _Codes, key_count: int, codes: _Codes, team: Team, /
+) -> tuple[NDArray[np.int64], _Codes]: ...
 
 class IdIndex:
     def __init__(self, ids: NDArray[np.int64], /) -> None: ...
@@ -71,6 +75,14 @@ class Schedule:
 class LbfgsSettings:
     def __init__(self, memory: int, precondition: bool) -> None: ...
 
+class PaperRules:
+    def __init__(
+        self, rate: float, warmup_rate: float, power: float, sigma: float, min_curvature: float
+    ) -> None: ...
+
+class AlsSettings:
+    def __init__(self, steps: int) -> None: ...
+
 class HamsiSettings:
     def __init__(
         self,
@@ -80,6 +92,7 @@ class HamsiSettings:
         step: float,
         merge_below: float,
         random_order: bool,
+        paper: PaperRules | None,
         seed: int,
     ) -> None: ...
 
@@ -88,7 +101,7 @@ class SgdSettings:
         self, batch_size: int, schedule: Schedule, precondition: bool, seed: int
     ) -> None: ...
 
-SolverSettings = LbfgsSettings | HamsiSettings | SgdSettings
+SolverSettings = LbfgsSettings | HamsiSettings | SgdSettings | AlsSettings
 
 class Solver32:
     def __init__(self, objective: Objective32, x: _Vector, settings: SolverSettings, /) -> None: ...
@@ -114,9 +127,25 @@ class Ratings:
 class PenaltyRule:
     def __init__(self, per_row: float, per_rating: float, bias: float) -> None: ...
 
+class Scheme(Enum):
+    HOGWILD = 0
+    COLOR = 1
+    COLOR_B = 2
+    STRATA = 3
+    STRATA_B = 4
+
+class Dealing:
+    def __init__(self, scheme: Scheme, subsets: int | None) -> None: ...
+
 class FactorizationSettings:
     def __init__(
-        self, rank: int, biases: bool, penalty: PenaltyRule, subsets: int, seed: int
+        self,
+        rank: int,
+        biases: bool,
+        penalty: PenaltyRule,
+        standardize: bool,
+        dealing: Dealing,
+        seed: int,
     ) -> None: ...
 
 class FactorizationObjective(Objective32):
@@ -131,7 +160,18 @@ class FactorizationObjective(Objective32):
     def lowest(self) -> float: ...
     @property
     def highest(self) -> float: ...
+    @property
+    def mean(self) -> float: ...
+    @property
+    def mean_weight(self) -> float: ...
+    def item_counts(self) -> NDArray[np.int64]: ...
+    def placements(self) -> NDArray[np.int64]: ...
     def random_point(self, deviation: float, /) -> _Floats: ...
+
+class FoldInRule:
+    def __init__(
+        self, penalty: PenaltyRule, biases: bool, scale: float, mean_weight: float
+    ) -> None: ...
 
 class FactorModel:
     def __init__(
@@ -143,3 +183,13 @@ class FactorModel:
         mean: float,
     ) -> None: ...
     def predict(self, users: _Codes, items: _Codes, team: Team, /) -> _Floats: ...
+    def fold_in(
+        self, rule: FoldInRule, ratings: Ratings, earlier: _Seen, team: Team, /
+    ) -> tuple[_Floats, _Floats]: ...
+
+class Catalog:
+    def __init__(self, factors: _Floats, offsets: _Floats, codes: _Codes, /) -> None: ...
+    def __len__(self) -> int: ...
+    def find_best(
+        self, queries: _Floats, seen: _Seen, length: int, team: Team, /
+    ) -> tuple[_Codes, _Floats, NDArray[np.int64]]: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -29,8 +30,8 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[NDArray[Any]]]:
-        return type(self), (self.ids,)
+    def __reduce__(self) -> tuple[type["Vocabulary"], tuple[NDArray[Any]]]:
+        return Vocabulary, (self.ids,)
 
     @property
     def kind(self) -> IdKind:
@@ -41,10 +42,11 @@ class Vocabulary:
         """The codes of a column of ids. `name` says what they are, for errors."""
         if not isinstance(ids, IdColumn):
             column = as_column(ids, f"{name} id")
-            if self.ids.dtype == np.int64 and _fits_core(column):
-                return self._index.find(column, team)
+            if self.kind == "integer" and _fits_core(column):
+                return self.look_up(column, team)
             ids = encode(column, name, team)
-        return self.translate(ids.vocabulary, name, team).take(ids.codes)
+        codes: Codes = ids.codes
+        return self.translate(ids.vocabulary, name, team)[codes]
 
     def translate(self, other: "Vocabulary", name: str, team: core.Team) -> Codes:
         """The code here of each id in `other`."""
@@ -54,12 +56,14 @@ class Vocabulary:
                 f"was given {other.kind} ones, such as {other.ids[:1].tolist()[0]!r}. Convert "
                 'them, or build all ratings with ids="text"'
             )
-        if self.ids.dtype == other.ids.dtype == np.int64:
-            return self._index.find(other.ids, team)
-        unknown = len(self)
-        return np.array(
-            [self._code_by_id.get(key, unknown) for key in other.ids.tolist()], np.int32
-        )
+        return self.look_up(other.ids, team)
+
+    def look_up(self, ids: NDArray[Any], team: core.Team) -> Codes:
+        """The codes of ids that are known to be of this vocabulary's kind."""
+        if self.ids.dtype == np.int64 and ids.dtype != object:
+            return self._index.find(ids, team)
+        codes = map(self._code_by_id.get, ids.tolist(), repeat(len(self)))
+        return np.fromiter(codes, np.int32, len(ids))
 
     @cached_property
     def _index(self) -> core.IdIndex:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
 from hamsi._native.threads import make_team
+from hamsi.data import splits
 from hamsi.data.arrays import as_floats, as_times, frozen, refuse_rows
 from hamsi.data.columns import RATING_ROLES, ColumnChoice
 from hamsi.data.frames import frame_columns
@@ -118,8 +119,15 @@ class Ratings:
         users, items = len(self.user_ids), len(self.item_ids)
         return f"<Ratings: {len(self):,} ratings by {users:,} users of {items:,} items>"
 
-    def __getitem__(self, rows: slice | ArrayLike) -> "Ratings":
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of rows, so that scikit-learn's splitters can index the ratings."""
+        return (len(self),)
+
+    def __getitem__(self, rows: Any) -> "Ratings":
         """The rows that a slice, a mask or an array of row numbers picks."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
+            rows = rows[0]
         picked = rows if isinstance(rows, slice) else np.asarray(rows)
         if isinstance(picked, np.ndarray) and picked.ndim != 1:
             raise TypeError("ratings are indexed by a slice, a mask or an array of row numbers")
@@ -132,28 +140,44 @@ class Ratings:
             None if self.timestamps is None else self.timestamps[picked],
         )
 
-    def split(self, test: float = 0.1, seed: int = 0) -> tuple["Ratings", "Ratings"]:
-        """Random training and test parts. Ratings of the same user and item stay together.
+    def split(
+        self, test: float = 0.1, seed: int = 0, *, by: Literal["random", "time", "hash"] = "random"
+    ) -> tuple["Ratings", "Ratings"]:
+        """Training and test parts, where `test` is the fraction to hold out.
 
-        A rating goes to the test part if `numpy.random.default_rng(seed).random(n) < test` holds
-        at the first row with its user and item.
+        Like every split, it keeps ratings of the same user and item on one side.
+
+        Args:
+            by: "random" holds out the rows where `numpy.random.default_rng(seed).random(n) < test`.
+                "time" holds out the latest. "hash" decides by the two ids and the seed alone, so
+                that a rating stays on its side as the data grows.
         """
         check_number("test", test, positive=True, below=1)
-        check_count("seed", seed, 0, 2**64 - 1)
-        held_out = (np.random.default_rng(seed).random(len(self)) < test)[self.first_rows()]
-        if held_out.all() or not held_out.any():
-            raise ValueError(f"{len(self)} ratings are too few to hold out {test:.0%} of them")
-        return self[~held_out], self[held_out]
+        check_choice("by", by, ("random", "time", "hash"))
+        if by == "time":
+            return self._divide(splits.latest(self._pair_keys(), self._times(), test))
+        if by == "hash":
+            return self._divide(splits.hash_draws(self.user_column, self.item_column, seed) < test)
+        return self._divide(splits.random_draws(self._pair_keys(), seed) < test)
 
-    def first_rows(self) -> NDArray[np.intp]:
-        """For each rating, the first row that has the same user and item."""
+    def leave_out(
+        self, n: int = 1, seed: int = 0, *, by: Literal["random", "time"] = "random"
+    ) -> tuple["Ratings", "Ratings"]:
+        """Training and test parts, with n items of each user held out: at random, or the latest.
+
+        A user with no more than n items stays whole in the training part.
+        """
+        check_choice("by", by, ("random", "time"))
         pairs = self._pair_keys()
-        ascending = np.sort(pairs)
-        repeated = np.flatnonzero(np.isin(pairs, ascending[1:][ascending[1:] == ascending[:-1]]))
-        _, first, group = np.unique(pairs[repeated], return_index=True, return_inverse=True)
-        rows = np.arange(len(self))
-        rows[repeated] = repeated[first][group]
-        return rows
+        priorities = self._times() if by == "time" else splits.random_draws(pairs, seed)
+        return self._divide(
+            splits.last_of_each(self.user_column.codes, pairs, priorities, check_count("n", n))
+        )
+
+    def folds(self, k: int = 5, seed: int = 0) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+        """The training and test row numbers of k random folds, as scikit-learn's `cv=` takes."""
+        folds = splits.fold_numbers(self._pair_keys(), check_count("k", k, 2), seed)
+        return [(np.flatnonzero(folds != i), np.flatnonzero(folds == i)) for i in range(k)]
 
     def fingerprint(self, team: core.Team | None = None) -> str:
         """A hash of the ids and values that does not depend on the order of the rows."""
@@ -186,6 +210,17 @@ class Ratings:
         if len(set(lengths.values())) > 1:
             counts = ", ".join(f"{length} {name}" for name, length in lengths.items())
             raise ValueError(f"the columns differ in length: {counts}")
+
+    def _divide(self, held_out: NDArray[np.bool_]) -> tuple["Ratings", "Ratings"]:
+        if held_out.all() or not held_out.any():
+            empty = "training" if held_out.any() else "test"
+            raise ValueError(f"this split of {len(self):,} ratings leaves the {empty} part empty")
+        return self[~held_out], self[held_out]
+
+    def _times(self) -> NDArray[Any]:
+        if self.timestamps is None:
+            raise ValueError("these ratings have no timestamps, so they cannot be split by time")
+        return self.timestamps
 
     def _pair_keys(self) -> NDArray[np.int64]:
         return self.user_column.codes * np.int64(len(self.item_ids)) + self.item_column.codes

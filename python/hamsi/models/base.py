@@ -4,19 +4,23 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 
 from hamsi._checks import check_choice, check_count, check_number
+from hamsi._files import PathLike
 from hamsi.solvers.face import Plan, Solver
 from hamsi.solvers.objective import Objective, Vector
 from hamsi.solvers.settings import CompiledSolver, default_epochs_for, resolve_solver
+from hamsi.storage import files
+from hamsi.storage.contents import Contents, from_json
+from hamsi.storage.settings import decode_setting, encode_setting
 from hamsi.training.early_stopping import EarlyStopping
 from hamsi.training.history import Record
 from hamsi.training.loop import Limits, Loop, Outcome, Validation
@@ -85,6 +89,37 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
 
     parameters_: Parameters
     report_: Report
+
+    @property
+    def _fitted(self) -> Parameters:
+        if not hasattr(self, "parameters_"):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self.parameters_
+
+    def _restore(self, contents: Contents) -> Parameters:
+        raise NotImplementedError
+
+    def _write(self, path: PathLike, parameters: Contents) -> None:
+        facts = {
+            "estimator": next(
+                c.__name__ for c in type(self).__mro__ if c.__module__.startswith("hamsi.")
+            ),
+            "settings": {
+                name: encode_setting(v) for name, v in self.get_params(deep=False).items()
+            },
+            "report": asdict(self.report_) if hasattr(self, "report_") else None,
+            "parameters": parameters.facts,
+        }
+        files.write(path, Contents(facts, parameters.arrays))
+
+    @classmethod
+    def _from_contents(cls, contents: Contents) -> Self:
+        facts = contents.facts
+        model = cls(**{name: decode_setting(value) for name, value in facts["settings"].items()})
+        model.parameters_ = model._restore(Contents(facts["parameters"], contents.arrays))
+        if facts["report"] is not None:
+            model.report_ = from_json(Report, facts["report"])
+        return model
 
     def _check_training_settings(self) -> None:
         resolve_solver(self.solver)

@@ -55,8 +55,8 @@ class Run(Protocol):
 class Solver(Protocol):
     """Settings that can start runs.
 
-    A solver may also have the attributes `subsets`, for how many subsets it wants the terms dealt
-    into, and `default_epochs`, for its epoch limit when the estimator's `max_epochs` is None.
+    A solver may also have the attributes `subsets` and `scheme`, for how it wants the terms dealt,
+    and `default_epochs`, for its epoch limit when the estimator's `max_epochs` is None.
     """
 
     def start(self, objective: Objective, x: Vector, plan: Plan) -> Run:

@@ -1,20 +1,18 @@
 """The settings of the compiled solvers."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import ClassVar, Literal
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
 from hamsi.solvers.compiled import CompiledRun
+from hamsi.solvers.dealing import Dealing, Scheme, Subsets
 from hamsi.solvers.face import Plan, Solver
 from hamsi.solvers.objective import Objective, Vector
 
-MAX_SUBSETS = 1024
 MAX_MEMORY = 100
 MAX_STEP = 1e30
 PYTHON_SOLVER_EPOCHS = 1000
-
-Subsets = int | Literal["auto"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,13 +34,37 @@ class CompiledSolver:
         return f"{type(self).__name__}({settings})"
 
 
+@dataclass(frozen=True, kw_only=True)
+class PaperRules:
+    """The step rules of the HAMSI paper, with its constants as the defaults.
+
+    Visit t, counted from 1, takes `x -= H g / (rate t)^power`. Until the memory is full, and always
+    if it holds no pairs, it takes `x -= g / (warmup_rate t)^power`. g is a subset's own gradient.
+
+    Attributes:
+        sigma: The first scale of H. Each pair lowers it to `s.y / y.y` if that is less.
+        min_curvature: A pair is kept if `s.y / |y|` is above this.
+    """
+
+    rate: float = 0.06
+    warmup_rate: float = 0.001
+    power: float = 0.51
+    sigma: float = 500.0
+    min_curvature: float = 1e-6
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            check_number(name, value, positive=name not in ("power", "min_curvature"))
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Hamsi(CompiledSolver):
     """HAMSI: quasi-Newton steps on subsets, which merge until full-batch L-BFGS takes over.
 
     Attributes:
         subsets: How many subsets to start with. "auto" takes 2 to 8, by how much data there is
-            for each parameter.
+            for each parameter. None takes the scheme's own, one for each thread.
+        scheme: How threads share a subset.
         memory: Curvature pairs kept while there are several subsets.
         final_memory: Pairs kept once they have merged, if that is more than `memory`.
         step: The fraction of each quasi-Newton step that is taken. It shrinks if a cycle diverges.
@@ -50,18 +72,23 @@ class Hamsi(CompiledSolver):
             fraction.
         order: The order in which a cycle visits the subsets.
         precondition: Whether to use the objective's preconditioner.
+        paper: Rules that replace `step`, merging, the limit on steps and recovery from divergence.
     """
 
     subsets: Subsets = "auto"
+    scheme: Scheme = "strata-b"
     memory: int = 1
     final_memory: int = 4
     step: float = 0.6
     merge_below: float = 0.03
     order: Literal["cyclic", "random"] = "cyclic"
     precondition: bool = True
+    paper: PaperRules | None = None
 
     def __post_init__(self) -> None:
-        subsets_for(self)
+        Dealing.wanted_by(self)
+        if not isinstance(self.paper, PaperRules | None):
+            raise TypeError(f"paper must be a PaperRules or None, not {self.paper!r}")
         check_count("memory", self.memory, 0, MAX_MEMORY)
         check_count("final_memory", self.final_memory, 0, MAX_MEMORY)
         check_number("step", self.step, positive=True, below=MAX_STEP)
@@ -77,6 +104,7 @@ class Hamsi(CompiledSolver):
             step=self.step,
             merge_below=self.merge_below,
             random_order=self.order == "random",
+            paper=core.PaperRules(**asdict(self.paper)) if self.paper else None,
             seed=plan.seed,
         )
 
@@ -115,6 +143,7 @@ class Sgd(CompiledSolver):
         decay, power: See `schedule`.
         precondition: Whether the objective may lengthen the step for parameters that few of a
             batch's terms touch. Without it, each step is `step` times the batch's mean gradient.
+        scheme: How threads share the terms in the fused loop.
     """
 
     default_epochs: ClassVar[int] = 20
@@ -126,8 +155,10 @@ class Sgd(CompiledSolver):
     decay: float = 1.0
     power: float = 0.5
     precondition: bool = True
+    scheme: Scheme = "strata-b"
 
     def __post_init__(self) -> None:
+        Dealing.wanted_by(self)
         if self.batch_size != "full":
             check_count('batch_size, unless it is "full",', self.batch_size, 1, 2**62)
         if self.step is not None:
@@ -149,7 +180,28 @@ class Sgd(CompiledSolver):
         return core.SgdSettings(batch_size, schedule, self.precondition, plan.seed)
 
 
-BY_NAME: dict[str, type[CompiledSolver]] = {"hamsi": Hamsi, "lbfgs": Lbfgs, "sgd": Sgd}
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Als(CompiledSolver):
+    """Alternating least squares, for matrix factorization.
+
+    Attributes:
+        steps: Conjugate-gradient steps for each row in an epoch. `rank + 1` solves it exactly.
+    """
+
+    subsets: ClassVar[int] = 1
+
+    steps: int = 3
+
+    def __post_init__(self) -> None:
+        check_count("steps", self.steps)
+
+    def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
+        if not isinstance(objective.compiled, core.FactorizationObjective):
+            raise ValueError('ALS solves only matrix factorization; use "hamsi" or "lbfgs"')
+        return core.AlsSettings(self.steps)
+
+
+BY_NAME: dict[str, type[CompiledSolver]] = {"hamsi": Hamsi, "lbfgs": Lbfgs, "sgd": Sgd, "als": Als}
 
 
 def resolve_solver(solver: str | Solver) -> Solver:
@@ -160,12 +212,6 @@ def resolve_solver(solver: str | Solver) -> Solver:
     if isinstance(solver, type) or not isinstance(solver, Solver):
         raise TypeError(f"solver must be a name, or an object with a start method, not {solver!r}")
     return solver
-
-
-def subsets_for(solver: Solver) -> Subsets:
-    """How many subsets a solver wants."""
-    subsets = getattr(solver, "subsets", "auto")
-    return "auto" if subsets == "auto" else check_count("subsets", subsets, 1, MAX_SUBSETS)
 
 
 def default_epochs_for(solver: Solver) -> int | None:

@@ -118,7 +118,7 @@ class Loop:
 
     def _count_small_changes(self, epoch: Epoch) -> None:
         change = abs(epoch.objective - self._latest.objective)
-        small = change < self.limits.tol * abs(epoch.objective)
+        small = change <= self.limits.tol * abs(epoch.objective)
         counts = small and epoch.status is EpochStatus.DESCENDING
         self._small_changes = self._small_changes + 1 if counts else 0
 

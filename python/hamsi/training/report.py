@@ -49,6 +49,34 @@ class Scores:
         return f"{metrics} ({counts})"
 
 
+@dataclass(frozen=True)
+class RankingScores:
+    """The quality of top-k lists, as means over users."""
+
+    precision: float
+    recall: float
+    ndcg: float
+
+    def __str__(self) -> str:
+        return f"precision {self.precision:.4f}, recall {self.recall:.4f}, NDCG {self.ndcg:.4f}"
+
+
+@dataclass(frozen=True)
+class Rankings:
+    """A model's top-k lists on test data, beside lists of the most popular unseen items.
+
+    Attributes:
+        relevant: The lowest test rating that counts as a hit.
+        users: How many users have such a rating.
+    """
+
+    k: int
+    relevant: float
+    users: int
+    model: RankingScores
+    most_popular: RankingScores
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """The account of one fit.
@@ -64,6 +92,7 @@ class Report:
         setup_seconds: Time spent before the first epoch.
         used_data: The role, "training" or "validation", of the data with each fingerprint.
         test: Scores on data that chose nothing. `evaluate` returns a report that has them.
+        ranking: For a recommender, the scores of its lists on that data.
     """
 
     solver: str
@@ -76,6 +105,7 @@ class Report:
     setup_seconds: float
     used_data: Mapping[str, str]
     test: Scores | None = None
+    ranking: Rankings | None = None
 
     @property
     def chosen_on(self) -> str | None:
@@ -104,6 +134,10 @@ class Report:
                 caveat = " (not a test score: this data chose the epoch)" if self.rule else ""
                 facts["Validation"] = f"{self.metric} {delivered.validation_error:.4f}{caveat}"
         facts["Test"] = str(self.test or "none yet; evaluate() scores data that took no part")
+        if ranking := self.ranking:
+            hits = f"{ranking.users:,} users; a hit is rated {ranking.relevant:.3g} or more"
+            facts[f"Top {ranking.k}"] = f"{ranking.model} ({hits})"
+            facts["Popular"] = f"{ranking.most_popular} (the most rated unseen items)"
         return facts
 
     def __repr__(self) -> str:

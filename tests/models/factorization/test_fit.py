@@ -14,7 +14,7 @@ from hamsi import EarlyStopping, MatrixFactorization, Ratings, StopReason
 from hamsi.solvers import Epoch, Hamsi, Sgd
 from reference import Factorization, random_ratings
 
-SOLVERS = ["hamsi", "lbfgs", "sgd", Sgd(batch_size=64), Sgd(batch_size=5000)]
+SOLVERS = ["hamsi", "lbfgs", "sgd", Sgd(batch_size=64), Sgd(batch_size=5000), "als"]
 
 
 def rmse(model, ratings, **options):

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "objectives/factorization/seen.hpp"
+#include "support/buffer.hpp"
+#include "support/team.hpp"
+
+namespace hamsi::factorization {
+
+// Items laid out for finding the highest of offset + factors . query, for many queries at once.
+class Catalog {
+ public:
+  // `factors` and `offsets` have a row for every item code. `codes` lists the items on offer.
+  Catalog(std::span<const float> factors, Index rank, std::span<const float> offsets,
+          std::span<const Code> codes);
+
+  [[nodiscard]] Index rank() const { return rank_; }
+  [[nodiscard]] Index size() const { return std::ssize(codes_); }
+
+  struct Results {
+    Index length;  // the most items for one query, and the stride of the next two
+    std::span<Code> items;
+    std::span<float> scores;
+    std::span<Index> counts;
+  };
+
+  // Each query's best items, best first, without those that it has seen. No score matrix is held.
+  void find_best(std::span<const float> queries, SeenItems seen, Results results,
+                 const Team& team) const;
+
+ private:
+  class Search;
+
+  Index rank_;
+  Index code_count_;
+  std::vector<Code>
+      codes_;  // by falling offset, so that good items come early and few displace them
+  Buffer<float> offsets_;
+  Buffer<float> panels_;  // kPanel items at a time, transposed
+};
+
+}  // namespace hamsi::factorization

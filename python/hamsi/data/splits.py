@@ -1,0 +1,85 @@
+"""Chooses rows to hold out. `pairs` has one key for each row, equal for the same user and item."""
+
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._checks import check_count
+from hamsi.data.ids import Codes, IdColumn
+
+Pairs = NDArray[np.int64]
+
+
+def first_rows(pairs: Pairs) -> NDArray[np.intp]:
+    """For each row, the first one that has the same pair."""
+    # A plain sort is ten times faster than one that tracks rows, and repeats are rare.
+    ascending = np.sort(pairs)
+    repeated = np.flatnonzero(np.isin(pairs, ascending[1:][ascending[1:] == ascending[:-1]]))
+    _, first, group = np.unique(pairs[repeated], return_index=True, return_inverse=True)
+    rows = np.arange(len(pairs))
+    rows[repeated] = repeated[first][group]
+    return rows
+
+
+def random_draws(pairs: Pairs, seed: int) -> NDArray[np.float64]:
+    """A uniform number for each row, which repeats of a pair share."""
+    return _generator(seed).random(len(pairs))[first_rows(pairs)]
+
+
+def hash_draws(users: IdColumn, items: IdColumn, seed: int) -> NDArray[np.float64]:
+    """A uniform number for each row, which depends only on the seed and the text of its ids."""
+    salt = check_count("seed", seed, 0, 2**64 - 1).to_bytes(8, "little")
+
+    def hashes(column: IdColumn, side: bytes) -> NDArray[np.uint64]:
+        spellings = (str(key).encode(errors="surrogatepass") for key in column.vocabulary.ids)
+        digests = (
+            blake2b(text, digest_size=8, salt=salt, person=side).digest() for text in spellings
+        )
+        return np.frombuffer(b"".join(digests), "<u8").take(column.codes)
+
+    # Mixing the sum, as MurmurHash3's last step does, makes one user's draws independent.
+    mixed = hashes(users, b"user") + hashes(items, b"item")
+    for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+        mixed ^= mixed >> 33
+        mixed *= np.uint64(multiplier)
+    return (mixed >> 11).astype(np.float64) / 2**53
+
+
+def latest(pairs: Pairs, times: NDArray[Any], fraction: float) -> NDArray[np.bool_]:
+    """The pairs first rated after the cut-off time, which `fraction` of the rows come after."""
+    if len(times) == 0:
+        return np.zeros(0, bool)
+    earlier = max(1, round(len(times) * (1 - fraction)))
+    late = times > np.partition(times, earlier - 1)[earlier - 1]
+    groups = first_rows(pairs)
+    rated_early = np.zeros(len(pairs), bool)
+    rated_early[groups[~late]] = True
+    return ~rated_early[groups]
+
+
+def last_of_each(users: Codes, pairs: Pairs, priorities: NDArray[Any], n: int) -> NDArray[np.bool_]:
+    """The n pairs of highest priority of each user who has more than n. Later rows win ties."""
+    order = np.lexsort((priorities, users))[::-1]
+    leading = order[first_rows(pairs[order]) == np.arange(len(order))]
+    owners = users[leading]
+    counts = np.bincount(owners)
+    first_of_owner = len(leading) - np.cumsum(counts)[owners]
+    chosen = leading[(np.arange(len(leading)) - first_of_owner < n) & (counts[owners] > n)]
+    return np.isin(pairs, pairs[chosen])
+
+
+def fold_numbers(pairs: Pairs, k: int, seed: int) -> NDArray[np.intp]:
+    """A fold for each row. The folds' numbers of distinct pairs differ by at most one."""
+    groups = first_rows(pairs)
+    distinct = np.flatnonzero(groups == np.arange(len(pairs)))
+    if len(distinct) < k:
+        raise ValueError(f"cannot make {k} folds of {len(distinct)} distinct pairs")
+    folds = np.empty(len(pairs), np.intp)
+    folds[distinct] = _generator(seed).permutation(len(distinct)) % k
+    return folds[groups]
+
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(check_count("seed", seed, 0, 2**64 - 1))

@@ -1,0 +1,85 @@
+"""Which items each user has rated."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._native import core
+from hamsi._native.threads import make_team
+from hamsi.data.growing import GrowingArray
+from hamsi.data.ids import Codes
+
+Positions = NDArray[np.int64]
+# Where each user's stretch of the item codes starts and ends, and those codes.
+Stretches = tuple[Positions, Positions, Codes]
+
+
+def nothing_seen(users: int) -> Stretches:
+    """Empty stretches."""
+    return np.zeros(users, np.int64), np.zeros(users, np.int64), np.zeros(0, np.int32)
+
+
+def gather(stretches: Stretches) -> tuple[Codes, Codes]:
+    """The stretches one after another, as the number of each code's stretch and the code."""
+    starts, ends, items = stretches
+    lengths = ends - starts
+    owners = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    return owners, items[np.arange(len(owners)) + (ends - lengths.cumsum()).repeat(lengths)]
+
+
+class Seen:
+    """Pairs of user and item codes. They are grouped on first use, so a fit pays nothing for it."""
+
+    def __init__(self, users: Codes, items: Codes, user_count: int) -> None:
+        self._pairs = users, items
+        self._user_count = user_count
+
+    @classmethod
+    def from_counts(cls, counts: Positions, items: Codes) -> Self:
+        """The inverse of `compact`."""
+        return cls(np.arange(len(counts), dtype=np.int32).repeat(counts), items, len(counts))
+
+    def compact(self) -> tuple[Positions, Codes]:
+        """How many items each user has seen, and those items in the order of the users."""
+        starts, ends, items = self._stretches()
+        counts = ends - starts
+        in_order = len(items) == counts.sum() and np.array_equal(starts[1:], ends[:-1])
+        return counts, items if in_order else gather((starts, ends, items))[1]
+
+    def of(self, users: Codes) -> Stretches:
+        """The stretches of some users. They are empty for unknown users."""
+        starts, ends, items = self._stretches()
+        known = users < len(starts)
+        return starts.take(users, mode="clip") * known, ends.take(users, mode="clip") * known, items
+
+    def add(self, users: Codes, rows: Codes, items: Codes, team: core.Team) -> None:
+        """Record that `users[rows[i]]` saw `items[i]`. New users come next in order of code."""
+        earlier_rows, earlier_items = gather(self.of(users))
+        bounds, merged = core.group_codes(
+            np.concatenate([earlier_rows, rows]),
+            len(users),
+            np.concatenate([earlier_items, items]),
+            team,
+        )
+        # A stretch moves to the end as it grows, so that a search under way can go on reading.
+        starts, ends, all_items = self._grouped
+        bounds += len(all_items.rows)
+        all_items.append(merged)
+        for array, positions in ((starts, bounds[:-1]), (ends, bounds[1:])):
+            array.append(np.zeros(np.count_nonzero(users >= len(array.rows)), np.int64))
+            array.replace(users, positions)
+
+    def _stretches(self) -> Stretches:
+        starts, ends, items = self._grouped
+        return starts.rows, ends.rows, items.rows
+
+    @cached_property
+    def _grouped(
+        self,
+    ) -> tuple[GrowingArray[np.int64], GrowingArray[np.int64], GrowingArray[np.int32]]:
+        users, items = self._pairs
+        bounds, grouped = core.group_codes(users, self._user_count, items, make_team())
+        del self._pairs
+        return GrowingArray(bounds[:-1]), GrowingArray(bounds[1:]), GrowingArray(grouped)

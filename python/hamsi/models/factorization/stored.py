@@ -1,0 +1,52 @@
+"""A factorization's parameters as the contents of a model file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from hamsi.data.ids import Vocabulary
+from hamsi.models.factorization.factors import Factors, FitFacts, Side
+from hamsi.models.factorization.seen import Seen
+from hamsi.storage.contents import Contents, expect, from_json
+
+
+def store(model: Factors, *, with_seen: bool) -> Contents:
+    """The arrays and facts that `restore` needs."""
+    contents = Contents(asdict(model.facts))
+    with model.lock:
+        for name, side in (("user", model.users), ("item", model.items)):
+            contents.put_labels(f"{name}_ids", side.vocabulary.ids)
+            contents.arrays[f"{name}_factors"] = side.factors.copy()
+            contents.arrays[f"{name}_biases"] = side.biases.copy()
+        contents.arrays["item_counts"] = model.item_counts
+        if with_seen and model.seen:
+            contents.arrays["seen_counts"], contents.arrays["seen_items"] = model.seen.compact()
+    return contents
+
+
+def restore(contents: Contents) -> Factors:
+    """The parameters, with every shape and index checked."""
+    facts = from_json(FitFacts, contents.facts)
+    expect(
+        np.isfinite(list(asdict(facts).values())).all() and facts.scale > 0, "its scale is wrong"
+    )
+    rank = contents.array("user_factors", np.float32, (None, None)).shape[1]
+    users, items = (_side(contents, name, rank) for name in ("user", "item"))
+    item_counts = contents.array("item_counts", np.int64, (len(items),))
+    seen = None
+    if "seen_items" in contents.arrays:
+        counts = contents.array("seen_counts", np.int64, (len(users),))
+        codes = contents.array("seen_items", np.int32, (None,))
+        adds_up = counts.min() >= 0 and counts.max() <= len(codes) == counts.sum()
+        known = codes.min(initial=0) >= 0 and codes.max(initial=0) < len(items)
+        expect(adds_up and known, "its seen items do not match its users and items")
+        seen = Seen.from_counts(counts, codes)
+    return Factors(users, items, facts, item_counts, seen)
+
+
+def _side(contents: Contents, name: str, rank: int) -> Side:
+    ids = contents.labels(f"{name}_ids")
+    expect(ids.dtype in (np.int64, object), f"its {name} ids are neither integers nor text")
+    factors = contents.array(f"{name}_factors", np.float32, (len(ids), rank))
+    expect(factors.size > 0, f"it has no {name} factors")
+    return Side(Vocabulary(ids), factors, contents.array(f"{name}_biases", np.float32, (len(ids),)))

@@ -1,0 +1,28 @@
+"""Loads any saved estimator."""
+
+from typing import Any
+
+import hamsi
+from hamsi._files import PathLike
+from hamsi.storage import files
+from hamsi.storage.contents import expect
+
+_ESTIMATORS = ("MatrixFactorization",)
+
+
+def load(path: PathLike) -> Any:
+    """The model that `save` wrote to `path`. Loading never runs code from the file.
+
+    Raises:
+        ModelFileError: If the file is cut short, damaged, foreign, or from a newer release.
+    """
+    try:
+        contents = files.read(path)
+        name = contents.facts["estimator"]
+        expect(name in _ESTIMATORS, f"it holds the unknown estimator {name!r}")
+        return getattr(hamsi, name)._from_contents(contents)
+    except files.ModelFileError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise files.ModelFileError(f"{path} is not a consistent hamsi model: {problem}") from None

@@ -1,0 +1,73 @@
+"""What a model file holds, and checked ways to take it out."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class DamageError(ValueError):
+    """Contents that do not fit together. The message goes after the file's name."""
+
+
+def expect(condition: object, problem: str) -> None:
+    """Refuse the contents unless the condition holds."""
+    if not condition:
+        raise DamageError(problem)
+
+
+def from_json(kind: type[T], data: Any) -> T:
+    """Build nested dataclasses from parsed JSON, checking every type."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise DamageError(f"its {kind.__name__} is wrong: {error}") from None
+
+
+@dataclass
+class Contents:
+    """Facts that JSON can hold, and named arrays."""
+
+    facts: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def array(
+        self, name: str, dtype: type[Scalar], shape: tuple[int | None, ...]
+    ) -> NDArray[Scalar]:
+        """A finite array of this type and shape, where None allows any length."""
+        expect(name in self.arrays, f"it lacks {name}")
+        array = self.arrays[name]
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        )
+        expect(fits and array.dtype == dtype, f"its {name} is {array.dtype} of shape {array.shape}")
+        expect(array.dtype.kind != "f" or np.isfinite(array).all(), f"its {name} is not finite")
+        return array
+
+    def put_labels(self, name: str, labels: NDArray[Any]) -> None:
+        """Store ids or class labels: numbers as they are, and anything else as a JSON list."""
+        if labels.dtype.kind in "biuf":
+            self.arrays[name] = labels
+        else:
+            self.arrays[f"{name}.json"] = np.frombuffer(
+                json.dumps(labels.tolist()).encode(), np.uint8
+            )
+
+    def labels(self, name: str) -> NDArray[Any]:
+        """Distinct labels of one type."""
+        if name in self.arrays:
+            labels = self.array(name, self.arrays[name].dtype.type, (None,))
+            listed = labels.tolist()
+        else:
+            listed = json.loads(self.array(f"{name}.json", np.uint8, (None,)).tobytes())
+            kinds = set(map(type, listed)) if isinstance(listed, list) else None
+            expect(kinds in ({str}, {int}, {float}, {bool}), f"its {name} are not of one type")
+            labels = np.array(listed, object)
+        expect(len(set(listed)) == len(listed), f"its {name} repeat")
+        return labels

@@ -1,0 +1,40 @@
+"""An estimator's arguments as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from hamsi.solvers.settings import BY_NAME
+from hamsi.storage.contents import expect, from_json
+from hamsi.training.early_stopping import EarlyStopping
+
+_CLASSES: dict[str, type[Any]] = {kind.__name__: kind for kind in BY_NAME.values()}
+_CLASSES["EarlyStopping"] = EarlyStopping
+
+
+def encode_setting(value: Any) -> Any:
+    """A setting as JSON. A solver written in Python is code, so only its class's name is kept."""
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple | np.ndarray):
+        return [encode_setting(part) for part in value]
+    if isinstance(value, dict):
+        return {"pairs": encode_setting(list(value.items()))}
+    if _CLASSES.get(type(value).__name__) is type(value):
+        return {"class": type(value).__name__, "fields": asdict(value)}
+    return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
+
+
+def decode_setting(value: Any) -> Any:
+    """The inverse of `encode_setting`. Sequences come back as tuples."""
+    if isinstance(value, list):
+        return tuple(decode_setting(part) for part in value)
+    if not isinstance(value, dict):
+        return value
+    if "pairs" in value:
+        return dict(decode_setting(value["pairs"]))
+    expect(value.get("class") in _CLASSES, f"it has the unknown setting {value}")
+    return from_json(_CLASSES[value["class"]], value["fields"])
