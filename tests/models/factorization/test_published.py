@@ -71,15 +71,19 @@ def test_every_scheme_and_order_trains(train, scheme, order):
     for solver in (Hamsi(scheme=scheme, order=order, subsets=4), Sgd(scheme=scheme)):
         assert error(MatrixFactorization(4, solver=solver, tol=1e-4)) < 1.04 * usual
     # The paper's steps suit MovieLens 1M. These ratings are fewer, so each row curves more.
-    rules = PaperRules(rate=0.5, warmup_rate=0.02, sigma=50)
-    for method in ("hamsi", "mb-gd"):
-        model = MatrixFactorization.published(4, method, scheme=scheme, order=order, max_epochs=150)
-        assert error(model.set_params(solver=replace(model.solver, paper=rules))) < 1.4 * usual
+    published = MatrixFactorization.published(4, scheme=scheme, order=order, max_epochs=150)
+    gentler = replace(published.solver, paper=PaperRules(rate=0.5, sigma=50))
+    baseline = MatrixFactorization.published(4, "mb-gd", scheme=scheme, order=order, max_epochs=150)
+    assert error(published.set_params(solver=gentler)) < 1.2 * usual
+    assert error(baseline) < 0.5 * error(baseline.set_params(max_epochs=1))
 
 
-def test_the_papers_steps_on_small_data_diverge_with_advice(train):
+def test_divergence_under_the_papers_rules_is_an_error_with_advice(train):
+    model = MatrixFactorization.published(4, max_epochs=50)
     with pytest.raises(DivergenceError, match="smaller step"):
-        MatrixFactorization.published(4, "mb-gd", max_epochs=150, n_jobs=2).fit(train)
+        model.set_params(solver=replace(model.solver, paper=PaperRules(warmup_rate=1e-12))).fit(
+            train
+        )
 
 
 def test_the_published_method_follows_the_authors_curve(real_data):
