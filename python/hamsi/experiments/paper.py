@@ -12,7 +12,6 @@ from hamsi.experiments.task import Task
 from hamsi.models.factorization.estimator import MatrixFactorization
 from hamsi.solvers.dealing import Scheme
 from hamsi.solvers.settings import Sgd
-from hamsi.training.loop import DivergenceError
 
 Method = Literal["hamsi", "mb-gd"]
 Order = Literal["cyclic", "random"]
@@ -137,20 +136,15 @@ def tuned_sgd(task: Task, rank: int) -> Any:
         ratings = Ratings(task.X[:, 0], task.X[:, 1], task.y, task.weights)
 
         def pilot(step: float, epochs: int) -> MatrixFactorization:
-            model = _plain_model(rank, solver=Sgd(step=step), max_epochs=epochs)
-            return model.set_params(n_jobs=task.threads, random_state=task.seed).fit(ratings)
+            shared = {"n_jobs": task.threads, "random_state": task.seed, "max_epochs": epochs}
+            return _plain_model(rank, solver=Sgd(step=step), **shared).fit(ratings)
 
         def epochs_in(limit: float, like: MatrixFactorization) -> int:
             last = like.report_.history[-1]
             return max(1, int((limit - like.report_.setup_seconds) * last.epoch / last.seconds))
 
         epochs = epochs_in(PILOT_SHARE * seconds, like=pilot(min(SGD_STEPS), 3))
-        pilots = {}
-        for step in SGD_STEPS:
-            try:
-                pilots[step] = pilot(step, epochs)
-            except DivergenceError:
-                break
+        pilots = {step: pilot(step, epochs) for step in SGD_STEPS}
         best = min(pilots, key=lambda step: pilots[step].report_.history[-1].training_error)
         horizon = epochs_in(HORIZON_SHARE * seconds, like=pilots[best])
     return Contender(_plain_model(rank, solver=Sgd(step=best), max_epochs=horizon)).fit(task, {})

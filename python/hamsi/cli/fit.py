@@ -1,0 +1,105 @@
+"""`hamsi fit`."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import hamsi
+from hamsi.cli.fitting import Sources, Training, as_held_out
+from hamsi.cli.messages import say
+from hamsi.cli.ratings import Factorization
+from hamsi.cli.reading import RatingsLayout
+
+Switch = Annotated[bool, Parameter(negative="", show_default=False)]
+
+
+def fit(
+    data: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    test: str | None = None,
+    validation: str | None = None,
+    warm_start: Path | None = None,
+    format: Literal["table", "json"] = "table",
+    plot: Path | None = None,
+    verbose: Annotated[Switch, Parameter(alias="-v")] = False,
+    quiet: Annotated[Switch, Parameter(alias="-q")] = False,
+    factorization: Factorization = Factorization(),
+    training: Training = Training(),
+    layout: RatingsLayout = RatingsLayout(),
+) -> None:
+    """Fit a model to a file of ratings, save it, and print the report of the fit.
+
+    Ctrl-C stops training, and saves the best model so far without replacing any file.
+
+    Args:
+        data: Ratings: delimited text, Matrix Market, Parquet or .npz, or a zip or folder of one.
+        output: Where to save the model.
+        test: A file, or a fraction of DATA to hold out, on which to score the finished model.
+        validation: A file or a fraction that decides when to stop and which epoch to keep.
+        warm_start: A saved model to start from. Its settings hold unless options change them.
+        format: The report's format.
+        plot: Where to draw the error of each epoch: PNG, PDF or SVG.
+        verbose: Show a line for each epoch.
+        quiet: Show no progress.
+    """
+    from hamsi.cli.outputs import check_writable
+    from hamsi.experiments.outputs import check_plot_suffix
+
+    held_out = as_held_out("--validation", validation), as_held_out("--test", test)
+    sources = Sources(data, *held_out, seed=training.seed or 0)
+    check_plot_suffix(plot)
+    check_writable([output, plot], [*sources.files, warm_start])
+    tell = (lambda message: None) if quiet else say
+
+    kind = factorization
+    earlier = None if warm_start is None else hamsi.load(warm_start)
+    model = kind.estimator(earlier).set_params(
+        **training.settings(),
+        warm_start=earlier is not None,
+        verbose=verbose or (False if quiet else None),
+    )
+    parts = kind.read(sources, layout, earlier)
+    tell(f"read {parts.description}")
+
+    earlier_report = getattr(model, "report_", None)
+    try:
+        model.fit(*parts.training, validation=parts.validation)
+    except KeyboardInterrupt:
+        report = getattr(model, "report_", None)
+        if output is not None and report is not earlier_report and report and report.history:
+            kind.save(_as_saved(model), path := _free_name(output))
+            say(f"saved epoch {report.delivered_epoch} to {path}; --warm-start goes on from it")
+        raise
+    if output is not None:
+        kind.save(_as_saved(model), output)
+    tell("the model is not saved without --output" if output is None else f"saved {output}")
+
+    report = model.report_ if parts.test is None else model.evaluate(*parts.test)
+    print(_as_json(report) if format == "json" else _as_table(report))
+    if plot is not None:
+        report.plot(plot)
+
+
+def _as_saved(model: Any) -> Any:
+    """How this one command ran should not carry over to a refit in Python."""
+    return model.set_params(warm_start=False, verbose=None)
+
+
+def _free_name(output: Path) -> Path:
+    """A half-trained model must not replace a finished one."""
+    others = (output.with_stem(f"{output.stem}.interrupted-{n}") for n in count(1))
+    return next(path for path in others if not path.exists()) if output.exists() else output
+
+
+def _as_table(report: "hamsi.Report") -> str:
+    return repr(report).replace("evaluate()", "--test")
+
+
+def _as_json(report: "hamsi.Report") -> str:
+    import msgspec
+
+    return msgspec.json.format(msgspec.json.encode(report)).decode()

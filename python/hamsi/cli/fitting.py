@@ -1,0 +1,100 @@
+"""What `hamsi fit` asks of every kind of model: its settings, and its data in three parts."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Group, Parameter
+
+# Held-out data is a file, a fraction of the training file, or nothing.
+HeldOut = Path | float | None
+
+
+def as_held_out(option: str, text: str | None) -> HeldOut:
+    """Read an option's value as a fraction if it is a number, and else as a file's name."""
+    if text is None:
+        return None
+    try:
+        fraction = float(text)
+    except ValueError:
+        return Path(text)
+    if not 0 < fraction < 1:
+        raise ValueError(f"{option} must be a file, or a fraction between 0 and 1, not {text}")
+    return fraction
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a fit's data comes from. `seed` decides which rows a fraction holds out."""
+
+    data: Path
+    validation: HeldOut
+    test: HeldOut
+    seed: int
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are files."""
+        return [each for each in (self.data, self.validation, self.test) if isinstance(each, Path)]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A fit's data, as the estimator takes it.
+
+    Attributes:
+        training, test: The positional arguments of `fit` and of `evaluate`.
+        validation: The `validation` argument of `fit`.
+        description: The training data, for a line of progress.
+    """
+
+    training: tuple[Any, ...]
+    validation: Any
+    test: tuple[Any, ...] | None
+    description: str
+
+
+def given(options: Any) -> dict[str, Any]:
+    """The options of a dataclass that were set. The others keep the estimator's own values."""
+    return {name: value for name, value in asdict(options).items() if value is not None}
+
+
+@Parameter(name="*", group=Group.create_ordered("Training"))
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The settings that all estimators share.
+
+    Args:
+        solver: hamsi (the default), sgd, lbfgs or als.
+        max_epochs: The epoch limit. By default SGD runs 20, and the others until they converge.
+        time_limit: Seconds after which training stops.
+        tol: The relative change in the objective that counts as converged. The default is 0.001.
+        patience: Stop when this many epochs in a row fail to lower the validation error. The
+            default is 5. Without --validation, setting it holds out 10%.
+        threads: The default is every core that the process may use.
+        seed: Seeds the start and the splits. The default is 0.
+    """
+
+    solver: str | None = None
+    max_epochs: int | None = None
+    time_limit: float | None = None
+    tol: float | None = None
+    patience: int | None = None
+    threads: int | None = None
+    seed: int | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """As arguments of an estimator."""
+        from hamsi.solvers.settings import resolve_solver
+        from hamsi.training.early_stopping import EarlyStopping
+
+        if self.solver is not None:
+            resolve_solver(self.solver)  # A typo should not wait for the data to be read.
+        settings = given(self)
+        # A saved model's threads suited the machine that it was fitted on.
+        settings["n_jobs"] = settings.pop("threads", None)
+        if self.seed is not None:
+            settings["random_state"] = settings.pop("seed")
+        if self.patience is not None:
+            settings["early_stopping"] = EarlyStopping(settings.pop("patience"))
+        return settings

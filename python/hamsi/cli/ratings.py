@@ -1,0 +1,134 @@
+"""The part of the commands that is particular to ratings and their model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from hamsi.cli.fitting import HeldOut, Parts, Sources, given
+from hamsi.cli.reading import PairsLayout, RatingsLayout
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from hamsi import MatrixFactorization, Ratings
+    from hamsi.data.ids import IdKind
+
+
+@Parameter(name="*", group=Group.create_ordered("Matrix factorization"))
+@dataclass(frozen=True, kw_only=True)
+class Factorization:
+    """The options of `hamsi fit` for ratings.
+
+    Args:
+        rank: The number of latent factors. The default is 32.
+        penalty: Scales the default penalty, which suits any rating scale. 0 turns it off.
+        biases: Whether to fit the mean and the biases, as is the default.
+        split: How a fraction is held out: at random, the latest ratings, or by a hash of the two
+            ids, which keeps a rating on its side as the file grows.
+        save_seen: Store who rated what in the model, so that recommendations can leave it out.
+    """
+
+    rank: int | None = None
+    penalty: float | None = None
+    biases: bool | None = None
+    split: Literal["random", "time", "hash"] = "random"
+    save_seen: Annotated[bool, Parameter(show_default=False)] = True
+
+    def estimator(self, earlier: Any | None) -> "MatrixFactorization":
+        """A new model or the earlier one, with these settings."""
+        from hamsi import MatrixFactorization
+
+        model = MatrixFactorization() if earlier is None else as_factorization(earlier)
+        settings = {k: v for k, v in given(self).items() if k in model.get_params(deep=False)}
+        model.set_params(**settings)
+        return model
+
+    def read(self, sources: Sources, layout: RatingsLayout, earlier: Any | None) -> Parts:
+        """Read and split the ratings. All their ids get one type: the earlier model's, if any."""
+        kinds = None if earlier is None else id_kinds(earlier)
+        training = layout.read_ratings(sources.data, kinds, timed=self.split == "time")
+        kinds = training.user_column.vocabulary.kind, training.item_column.vocabulary.kind
+        description = (
+            f"{len(training):,} ratings by {len(training.user_ids):,} users "
+            f"of {len(training.item_ids):,} items"
+        )
+
+        def hold_out(ratings: "Ratings", part: HeldOut, seed: int) -> "tuple[Ratings, Any]":
+            if not isinstance(part, float):
+                return ratings, part and layout.read_ratings(part, kinds)
+            if earlier is not None and self.split != "hash":
+                warnings.warn(
+                    "the earlier model may have trained on the ratings that are now held out, "
+                    "which flatters their scores; use --split hash in every fit, or a file",
+                    stacklevel=1,
+                )
+            return ratings.split(part, seed, by=self.split)
+
+        training, test = hold_out(training, sources.test, sources.seed)
+        # The same seed again would draw the same hashes, and all the low ones are gone.
+        training, validation = hold_out(training, sources.validation, sources.seed ^ 1)
+        return Parts((training,), validation, None if test is None else (test,), description)
+
+    def save(self, model: "MatrixFactorization", path: Path) -> None:
+        """Write the model file."""
+        model.save(path, seen=self.save_seen)
+
+
+def as_factorization(model: Any) -> "MatrixFactorization":
+    """Refuse a loaded model of any other kind."""
+    from hamsi import MatrixFactorization
+
+    if not isinstance(model, MatrixFactorization):
+        raise ValueError(f"this needs a model of ratings, not a {type(model).__name__}")
+    return model
+
+
+def id_kinds(model: "MatrixFactorization") -> "tuple[IdKind, IdKind]":
+    """Whether the model's user ids and its item ids are integers or text."""
+    return model.parameters_.users.vocabulary.kind, model.parameters_.items.vocabulary.kind
+
+
+def predictions(
+    model: "MatrixFactorization", path: Path, layout: PairsLayout, *, clip: bool
+) -> "dict[str, NDArray[Any]]":
+    """The user, item and predicted rating of each row of a file."""
+    import numpy as np
+
+    users, items = layout.read_pairs(path, id_kinds(model))
+    unknown = np.zeros(len(users), bool)
+    for column, known in (users, model.user_ids_), (items, model.item_ids_):
+        unknown |= is_unknown(column.vocabulary.ids, known)[column.codes]
+    if unknown.any():
+        warnings.warn(
+            f"{unknown.sum():,} of {len(users):,} rows have a user or item that the model does "
+            "not know, and get the mean plus any known bias",
+            stacklevel=1,
+        )
+    predicted = model.predict(users, items, clip=clip)
+    return {"user": users.decode(), "item": items.decode(), "prediction": predicted}
+
+
+def is_unknown(ids: "NDArray[Any]", known: "NDArray[Any]") -> "NDArray[Any]":
+    """Which of the ids are not among the known ones."""
+    import numpy as np
+
+    # numpy.isin compares text with every known id in turn.
+    return ~np.fromiter(map(set(known.tolist()).__contains__, ids.tolist()), bool, len(ids))
+
+
+def parse_ids(texts: Sequence[str], kind: "IdKind", name: str) -> "NDArray[Any]":
+    """Ids as typed, converted to the model's type."""
+    import numpy as np
+
+    from hamsi.data.reading.cells import PLAIN_INTEGER
+
+    if kind == "text":
+        return np.array(texts, object)
+    for text in texts:
+        if not PLAIN_INTEGER.fullmatch(text):
+            raise ValueError(f"the model's {name} ids are integers, unlike {text!r}")
+    return np.array([int(text) for text in texts], object)

@@ -1,0 +1,131 @@
+"""The options that say how a file of ratings is laid out, for every command that reads one."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from hamsi.data.ids import IdColumn
+    from hamsi.data.ratings import Ratings
+    from hamsi.data.reading.id_types import IdReadings
+
+GROUP = Group.create_ordered("Reading files", help="Needed only if the reader cannot tell.")
+
+# The reader's advice names Python arguments. Of two that start alike, the longer comes first.
+_FLAGS = {
+    "header=True": "--header",
+    "header=False": "--no-header",
+    "timestamp=False": "--no-timestamp",
+    **{f"{name}=": f"--{name}" for name in ("ids", "decimal", "encoding")},
+    **{f"{role}=": f"--{role}-column" for role in ("user", "item", "weight", "timestamp")},
+    "value=": "--rating-column",
+    "date_format=": "--date-format",
+}
+_ADVICE = re.compile(rf"(?<=[ (])({'|'.join(_FLAGS)})(?![\w/])(?=(['\"]?))")
+
+
+@Parameter(name="*", group=GROUP)
+@dataclass(frozen=True, kw_only=True)
+class PairsLayout:
+    """Where a file has its users and items.
+
+    Args:
+        user_column: The users' column, by name or by position from 0.
+        item_column: The items' column.
+        header: Whether the table starts with a row of names.
+        delimiter: What separates cells, such as ";" or "tab". " " is any run of blanks.
+        encoding: The encoding of text that has no byte-order mark.
+    """
+
+    user_column: str | None = None
+    item_column: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+
+    def read_pairs(self, path: Path, ids: "IdReadings") -> "tuple[IdColumn, IdColumn]":
+        """The users and the items, with ids of the given types."""
+        from hamsi.data.reading import read_pairs
+
+        with _advice_as_flags():
+            return read_pairs(path, ids=ids, **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "user": _column(self.user_column),
+            "item": _column(self.item_column),
+            "header": self.header,
+            "delimiter": "\t" if self.delimiter in ("tab", r"\t") else self.delimiter,
+            "encoding": self.encoding,
+        }
+
+
+@Parameter(name="*", group=GROUP)
+@dataclass(frozen=True, kw_only=True)
+class RatingsLayout(PairsLayout):
+    """Where a file has its ratings, and how they are written.
+
+    Args:
+        rating_column: The ratings' column.
+        weight_column: A column of weights. Without it, every rating counts the same.
+        timestamp_column: The timestamps' column. They are read only if an option needs them.
+        no_timestamp: Leave timestamps out, so that the latest rating is the one in the last row.
+        ids: "auto" keeps ids as text unless all are plain integers. A saved model's types win.
+        duplicates: Whether a repeated user and item counts twice, or only its latest rating does.
+        decimal: The decimal mark.
+        date_format: The timestamps' strptime format, such as %d/%m/%Y.
+    """
+
+    rating_column: str | None = None
+    weight_column: str | None = None
+    timestamp_column: str | None = None
+    no_timestamp: Annotated[bool, Parameter(negative="", show_default=False)] = False
+    ids: Literal["auto", "text", "integer"] = "auto"
+    duplicates: Literal["keep", "last"] = "keep"
+    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    date_format: str | None = None
+
+    def read_ratings(
+        self, path: Path, ids: "IdReadings | None" = None, *, timed: bool = False
+    ) -> "Ratings":
+        """The ratings. `ids` replaces the option, and `timed` asks for their timestamps."""
+        from hamsi.data.reading import read_ratings
+
+        timed = (timed or self.duplicates == "last") and not self.no_timestamp
+        with _advice_as_flags():
+            return read_ratings(
+                path,
+                value=_column(self.rating_column),
+                weight=_column(self.weight_column),
+                timestamp=_column(self.timestamp_column) if timed else False,
+                ids=ids or self.ids,
+                duplicates=self.duplicates,
+                decimal=self.decimal,
+                date_format=self.date_format,
+                **self._options(),
+            )
+
+
+def _column(choice: str | None) -> str | int | None:
+    return int(choice) if choice is not None and choice.isdecimal() else choice
+
+
+@contextmanager
+def _advice_as_flags() -> Iterator[None]:
+    def reworded(message: object) -> str:
+        return _ADVICE.sub(lambda match: _FLAGS[match[1]] + " " * len(match[2]), str(message))
+
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            yield
+    except ValueError as error:
+        raise ValueError(reworded(error)) from None
+    for warning in caught:
+        warnings.warn(reworded(warning.message), warning.category, stacklevel=1)
