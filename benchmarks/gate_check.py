@@ -82,7 +82,7 @@ def _run_here(fault: Callable[[Experiment], Contender] | None) -> Results:
 def bursty_load() -> Iterator[None]:
     """For each core, a process that is busy in random bursts, for about a quarter of the time."""
     rivals = [
-        _PROCESSES.Process(target=_burst_forever, args=(seed,), daemon=True)
+        _PROCESSES.Process(target=_burst, args=(seed,), daemon=True)
         for seed in range(os.cpu_count() or 1)
     ]
     for rival in rivals:
@@ -94,9 +94,9 @@ def bursty_load() -> Iterator[None]:
             rival.terminate()
 
 
-def _burst_forever(seed: int) -> None:
-    rng = random.Random(seed)
-    while True:
+def _burst(seed: int) -> None:
+    rng, parent = random.Random(seed), multiprocessing.parent_process()
+    while parent and parent.is_alive():
         _spin(rng.uniform(*BURST_SECONDS))
         time.sleep(rng.uniform(*LULL_SECONDS))
 

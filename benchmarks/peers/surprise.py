@@ -31,7 +31,9 @@ def surprise(
 def _train(rows: Rows, epochs: int, **settings: float) -> Fit:
     from surprise import SVD, Dataset, Reader
 
-    columns = rows.users.tolist(), rows.items.tolist(), rows.values.tolist()
+    # It walks Python objects user by user, which is faster if they were made in that order.
+    order = rows.users.argsort(kind="stable")
+    columns = [column[order].tolist() for column in (rows.users, rows.items, rows.values)]
     reader = Reader(rating_scale=(rows.values.min(), rows.values.max()))
     table = Dataset(reader).construct_trainset([(*row, None) for row in zip(*columns, strict=True)])
     began = time.perf_counter()

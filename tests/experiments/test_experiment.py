@@ -97,6 +97,19 @@ def test_the_clock_counts_set_up_and_stops_for_scoring(ratings, clock):
     assert trial.note == ""
 
 
+def test_a_warm_up_is_not_timed(ratings, clock):
+    budgets = []
+
+    def compiling(task):
+        clock.now += 1 if budgets else 60
+        budgets.append(task.budget.epochs)
+        return predicting(3)
+
+    (trial,) = Experiment(ratings, {"a": compiling}, seeds=[0], epochs=9, warm_up=2).run().trials
+    assert budgets == [2, 9]
+    assert [point.seconds for point in trial.checkpoints] == pytest.approx([1])
+
+
 def test_a_contender_that_ignores_the_budget_is_noted(ratings, clock):
     def deaf(task):
         clock.now += 9
@@ -143,7 +156,7 @@ def test_restarts_are_whole_fits_with_their_own_horizons(ratings):
 def test_contenders_take_turns(ratings):
     experiment = Experiment(ratings, dict.fromkeys("abc", constant), seeds=[4, 5], repeats=2)
     trials = experiment.run().trials
-    assert "".join(trial.contender for trial in trials) == "abc" + "bca" + "bca" + "cab"
+    assert "".join(trial.contender for trial in trials) == "abc" + "bac" + "bac" + "cab"
     assert len(trials) == experiment.size
 
 

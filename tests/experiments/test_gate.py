@@ -62,6 +62,15 @@ def test_a_steady_load_is_not_taken_for_a_slowdown(made_up, old):
     assert compare(old, loaded).verdict is Verdict.TOO_NOISY
 
 
+@pytest.mark.parametrize(("calm", "verdict"), [(1, Verdict.FINE), (1.5, Verdict.WORSE)])
+def test_seeds_that_met_a_load_give_way_to_those_that_did_not(made_up, calm, verdict):
+    def five_seeds(slower, waiting=0.0):
+        return made_up({"a": dict.fromkeys(range(5), curves((slower,) * 2)[0])}, waiting=waiting)
+
+    trials = five_seeds(3, waiting=0.5).trials[:6] + five_seeds(calm).trials[6:]
+    assert compare(five_seeds(1), replace(five_seeds(1), trials=trials)).verdict is verdict
+
+
 def test_one_timing_is_too_few(made_up):
     old, new = (made_up({"a": {0: curves((slower,))[0]}}) for slower in (1, 3))
     assert compare(old, new).verdict is Verdict.TOO_NOISY

@@ -143,6 +143,11 @@ def test_the_gap_is_to_the_best_on_the_same_seed(made_up):
     assert ax.get_yscale() == "log"
 
 
+def test_the_band_leaves_out_a_gap_of_zero(made_up):
+    ax = made_up(CURVES).plot(ax=Figure().subplots(), x="passes", gap=True)
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 0]) == {1, 2}
+
+
 def test_names_in_a_plot_are_not_read_as_formulas(made_up, tmp_path):
     ax = made_up({NASTY: CURVES["quick"]}, data=NASTY).plot(tmp_path / "plot.pdf")
     assert ax.get_legend().get_texts()[0].get_text() == NASTY

@@ -15,6 +15,7 @@ from hamsi.experiments.summary import final_scores
 
 # A trial whose threads waited for a core for more than this share of it met a busy machine.
 MOST_WAITING = 0.1
+FEWEST_CALM_SEEDS = 2
 FEWEST_UNREPEATED_SEEDS = 3
 
 # For each seed, the old trials and the new.
@@ -62,6 +63,9 @@ def cost_change(pairs: Pairs, metric: Metric, cost: str, slack: float) -> Change
         if not all(getattr(p, cost) for trial in (*old, *new) for p in trial.checkpoints):
             return None
         seeds.append([_least_cost(side, metric, goal, cost) for side in (old, new)])
+    calm = [pair for pair in seeds if all(math.isfinite(side.doubt) for side in pair)]
+    if len(calm) >= FEWEST_CALM_SEEDS:
+        seeds = calm
 
     ratios = [new.cost / old.cost for old, new in seeds]
     low = median(new.cost / new.doubt / old.cost for old, new in seeds)

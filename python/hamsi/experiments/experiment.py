@@ -39,6 +39,8 @@ class Experiment:
         candidates: The most points of its grid that any contender may try, each under the budget.
         spacing: Each scored epoch is about this many times the one before. 1 scores every epoch,
             and None only the finished model, which disturbs a timing least.
+        warm_up: The epochs of an untimed fit before each trial, which wakes the cores and lets a
+            library compile itself.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Experiment:
         threads: int | None = None,
         candidates: int = 12,
         spacing: float | None = 1.1,
+        warm_up: int = 0,
     ) -> None:
         if not isinstance(contenders, Mapping):
             raise TypeError('contenders must be a dict by name, such as {"HAMSI": model}')
@@ -81,6 +84,7 @@ class Experiment:
             self._targets(target),
             check_count("candidates", candidates),
             spacing,
+            check_count("warm_up", warm_up, 0),
         )
         _check_distinct("data set", [facts.name for facts in self.design.data])
         _check_distinct("contender", list(self.contenders))
@@ -160,14 +164,16 @@ class Experiment:
 
     def _heat(self, data: DataSet, seed: int, stage: Literal["search", "final"]) -> Heat:
         split = data.split(seed, search=stage == "search")
-        spacing = None if stage == "search" else self.design.spacing
-        return Heat(data.facts, split, seed, stage, self.threads, self.design.budget, spacing)
+        heat = Heat(data.facts, split, seed, stage, self.threads, self.design.budget)
+        if stage == "search":
+            return heat
+        return replace(heat, spacing=self.design.spacing, warm_up=self.design.warm_up)
 
     def _turns(self, seed: int, repeat: int) -> list[str]:
-        """Each round starts one contender later, so that none always meets cold caches."""
-        names = list(self.contenders)
-        first = (self.design.seeds.index(seed) + repeat) % len(names)
-        return names[first:] + names[:first]
+        """Each round starts one later and goes the other way, which varies who follows whom."""
+        names, count = list(self.contenders), self.design.seeds.index(seed) + repeat
+        direction = -1 if count % 2 else 1
+        return [names[(count + direction * turn) % len(names)] for turn in range(len(names))]
 
     def _targets(self, target: Target | Mapping[str, Target] | None) -> dict[str, Target]:
         names = [each.facts.name for each in self.data]

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import NDArray
 
@@ -20,7 +21,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^DvPX"
 DASHES = ("-", "--", ":", "-.")
 MOST_MARKERS = 25
-MOST_INSIDE_LEGEND = 7
+MOST_INSIDE_LEGEND = 3
 WIDEST_LINEAR_SPAN = 15
 X_LABELS = {"seconds": "wall-clock seconds, set-up included", "passes": "passes over the data"}
 
@@ -102,6 +103,7 @@ def draw_curves(
     if gap:
         ax.set_yscale("log", nonpositive="mask")
         ax.set_ylabel(f"{metric.label}: gap to the best")
+    earlier = len(ax.lines)
     styles = zip(bands.values(), cycle(COLOURS), cycle(MARKERS))
     for number, (band, colour, marker) in enumerate(styles):
         if band is not None:
@@ -110,7 +112,7 @@ def draw_curves(
     if target is not None and metric == data.metric() and not gap:
         ax.axhline(target, color="0.4", ls="--", lw=0.8)
         labels.append(f"target {target:.4f}")
-    _add_legend(ax, labels)
+    _add_legend(ax, ax.lines[earlier:], labels)
     _scale_abscissa(ax, np.concatenate([band.x for band in drawn.values()]))
     if not gap:
         _zoom(ax, drawn, metric)
@@ -120,16 +122,19 @@ def _draw_band(ax: Axes, band: Band, colour: str, marker: str, dashes: str) -> N
     marked = slice(None) if len(band.x) <= MOST_MARKERS else slice(-1, None)
     ax.plot(band.x, band.middle, color=colour, ls=dashes, marker=marker, ms=3.5, markevery=marked)
     if len(band.x) > 1:
-        ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, lw=0)
+        # A gap of zero has no place on a log scale, and would tear the band.
+        shown = (band.low > 0) | (ax.get_yscale() != "log")
+        ax.fill_between(band.x, band.low, band.high, shown, color=colour, alpha=0.18, lw=0)
     else:
         ax.vlines(band.x, band.low, band.high, color=colour, alpha=0.5)
 
 
-def _add_legend(ax: Axes, labels: Sequence[str]) -> None:
+def _add_legend(ax: Axes, lines: Sequence[Line2D], labels: Sequence[str]) -> None:
     if len(labels) > MOST_INSIDE_LEGEND:
-        legend = ax.legend(ax.lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7)
+        size = 9 if len(labels) < 15 else 6.5
+        legend = ax.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize=size)
     else:
-        legend = ax.legend(ax.lines, labels, fontsize=9)
+        legend = ax.legend(lines, labels, fontsize=9)
     legend.set_frame_on(False)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -104,6 +104,7 @@ class Design:
     targets: Mapping[str, Target]
     candidates: int
     spacing: float | None
+    warm_up: int = 0
 
 
 @dataclass(frozen=True)

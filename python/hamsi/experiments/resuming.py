@@ -23,7 +23,7 @@ def _changes(saved: Results, wanted: Results) -> Iterator[str]:
     for name, value in vars(saved.machine).items():
         if value != getattr(wanted.machine, name):
             yield f"it ran with other {name.replace('_', ' ')}: {value}"
-    for name in ("budget", "candidates", "spacing"):
+    for name in ("budget", "candidates", "spacing", "warm_up"):
         if getattr(old, name) != getattr(new, name):
             yield f"its {name} was {getattr(old, name)}"
     for data in old.data:

@@ -42,6 +42,7 @@ class _Spec(msgspec.Struct, forbid_unknown_fields=True):
     threads: int | None = None
     candidates: int | None = None
     spacing: float | bool | None = None
+    warm_up: int | None = None
 
 
 def read_spec(path: PathLike, **overrides: Any) -> Experiment:

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from hamsi.experiments.contenders import Contender, spell_each
@@ -27,7 +28,8 @@ class Heat:
     stage: Literal["search", "final"]
     threads: int
     budget: Budget
-    spacing: float | None
+    spacing: float | None = None
+    warm_up: int = 0
 
     def run(self, name: str, contender: Contender, chosen: Mapping[str, Any], repeat: int) -> Trial:
         """Fit a contender. Only Ctrl-C is raised."""
@@ -55,15 +57,12 @@ class Heat:
     ) -> None:
         score, metric = self.split.new_scorer(), self.data.metric()
         spacing = None if contender.restarts else self.spacing
+        new_task = partial(Task, self.split, score, seed=self.seed, threads=self.threads)
+        if self.warm_up:
+            budget = replace(self.budget, epochs=self.warm_up)
+            contender.fit(new_task(budget=budget, spacing=None), chosen)
         for budget in self._budgets(contender):
-            task = Task(
-                self.split,
-                score,
-                seed=self.seed,
-                threads=self.threads,
-                budget=budget,
-                spacing=spacing,
-            )
+            task = new_task(budget=budget, spacing=spacing)
             try:
                 model = contender.fit(task, chosen)
                 if model is None:
