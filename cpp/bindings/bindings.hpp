@@ -19,6 +19,7 @@ void bind_objectives(py::module_& module);
 void bind_solvers(py::module_& module);
 void bind_factorization(py::module_& module);
 void bind_serving(py::module_& module);
+void bind_linear(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;

@@ -12,4 +12,5 @@ PYBIND11_MODULE(core, module) {
   bind_solvers(module);
   bind_factorization(module);
   bind_serving(module);
+  bind_linear(module);
 }

@@ -1,4 +1,7 @@
+#include <pybind11/stl.h>
+
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,8 +16,8 @@ namespace {
 // a subset of its own.
 class FunctionSum final : public Objective<double> {
  public:
-  FunctionSum(py::function term, Index size, Index terms)
-      : term_(std::move(term)), terms_(terms), tiles_{{0, size}} {
+  FunctionSum(py::function term, Index size, Index terms, std::optional<py::function> product)
+      : term_(std::move(term)), product_(std::move(product)), terms_(terms), tiles_{{0, size}} {
     require(size >= 1 && terms >= 1, "a sum needs at least one variable and one term");
   }
 
@@ -40,6 +43,23 @@ class FunctionSum final : public Objective<double> {
     return sum;
   }
 
+  [[nodiscard]] bool has_hessian_product() const override { return product_.has_value(); }
+
+  double linearize(Point x) override {
+    linearized_at_.assign(x.begin(), x.end());
+    return 0;
+  }
+
+  double hessian_product(Point direction, Vector product) override {
+    if (!product_) return 0;
+    const py::gil_scoped_acquire acquire;
+    const auto result = (*product_)(Array<double>(size(), linearized_at_.data()),
+                                    Array<double>(size(), direction.data()))
+                            .cast<Array<double>>();
+    std::ranges::copy(span_of(result, size()), product.begin());
+    return 1;
+  }
+
  private:
   [[nodiscard]] Evaluation add(Point x, Index term, Vector gradient) const {
     const py::gil_scoped_acquire acquire;
@@ -50,19 +70,26 @@ class FunctionSum final : public Objective<double> {
   }
 
   py::function term_;
+  std::optional<py::function> product_;
+  std::vector<double> linearized_at_;
   Index terms_;
   std::vector<Range> tiles_;
   Team team_{1, 1};
 };
 
 template <class Scalar>
+Buffer<Scalar> unpacked(const Objective<Scalar>& objective, std::span<const Scalar> packed) {
+  Buffer<Scalar> x(objective.size());
+  objective.unpack(packed, x);
+  return x;
+}
+
+template <class Scalar>
 Evaluation evaluate_packed(Objective<Scalar>& objective, std::span<const Scalar> packed,
                            Range subsets, std::span<Scalar> gradient) {
   require(0 <= subsets.begin && subsets.begin < subsets.end && subsets.end <= objective.subsets(),
           "there is no such subset");
-  Buffer<Scalar> x(objective.size());
-  objective.unpack(packed, x);
-  return objective.evaluate(x, subsets, RandomKey(), gradient);
+  return objective.evaluate(unpacked(objective, packed), subsets, RandomKey(), gradient);
 }
 
 template <class Scalar>
@@ -86,11 +113,27 @@ py::tuple value_and_gradient(Objective<Scalar>& objective, const Array<Scalar>& 
 }
 
 template <class Scalar>
+Array<Scalar> hessian_product(Objective<Scalar>& objective, const Array<Scalar>& x,
+                              const Array<Scalar>& direction) {
+  require(objective.has_hessian_product(), "this objective has no Hessian products");
+  const auto point = span_of(x, objective.packed_size());
+  const auto along = span_of(direction, objective.packed_size());
+  return filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
+    Buffer<Scalar> product(objective.size());
+    objective.linearize(unpacked(objective, point));
+    objective.hessian_product(unpacked(objective, along), product);
+    objective.pack(product, target);
+  });
+}
+
+template <class Scalar>
 void bind_objective(py::module_& module, const char* name) {
   py::class_<Objective<Scalar>>(module, name)
       .def_property_readonly("size", &Objective<Scalar>::packed_size)
       .def_property_readonly("terms", &Objective<Scalar>::terms)
       .def_property_readonly("subsets", &Objective<Scalar>::subsets)
+      .def_property_readonly("has_hessian_product", &Objective<Scalar>::has_hessian_product)
+      .def("hessian_product", &hessian_product<Scalar>)
       .def("value", &value<Scalar>)
       .def("value_and_gradient", &value_and_gradient<Scalar>);
 }
@@ -104,8 +147,8 @@ void bind_objectives(py::module_& module) {
   bind_objective<float>(module, "Objective32");
   bind_objective<double>(module, "Objective64");
   py::class_<FunctionSum, Objective<double>>(module, "FunctionSum")
-      .def(py::init<py::function, Index, Index>(), py::arg("term"), py::arg("size"),
-           py::arg("terms"));
+      .def(py::init<py::function, Index, Index, std::optional<py::function>>(), py::arg("term"),
+           py::arg("size"), py::arg("terms"), py::arg("hessian_product"));
 }
 
 }  // namespace hamsi::bindings

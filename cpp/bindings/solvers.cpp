@@ -8,6 +8,7 @@
 
 #include "bindings/bindings.hpp"
 #include "objectives/factorization/als.hpp"
+#include "objectives/linear/dual.hpp"
 #include "solvers/settings.hpp"
 
 namespace hamsi::bindings {
@@ -134,7 +135,9 @@ void bind_solver(py::module_& module, const char* name) {
       });
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::lbfgs);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::hamsi);
+  bind_constructor(solver_class, &GeneralSolvers<Scalar>::newton);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::sgd);
+  bind_constructor(solver_class, &linear::start_dual<Scalar>);
   if constexpr (std::is_same_v<Scalar, float>)
     bind_constructor(solver_class, &factorization::start_als);
 }
@@ -158,6 +161,9 @@ void bind_settings(py::module_& module) {
            "memory"_a, "final_memory"_a, "precondition"_a, "step"_a, "merge_below"_a,
            "random_order"_a, "paper"_a, "seed"_a);
   py::class_<factorization::AlsSettings>(module, "AlsSettings").def(py::init<Index>(), "steps"_a);
+  py::class_<NewtonSettings>(module, "NewtonSettings")
+      .def(py::init<bool, Index, bool>(), "trust_region"_a, "max_products"_a, "precondition"_a);
+  py::class_<linear::DualSettings>(module, "DualSettings").def(py::init<std::uint64_t>(), "seed"_a);
   py::class_<SgdSettings>(module, "SgdSettings")
       .def(py::init<Index, Schedule, bool, std::uint64_t>(), "batch_size"_a, "schedule"_a,
            "precondition"_a, "seed"_a);
@@ -176,6 +182,7 @@ void bind_solvers(py::module_& module) {
   py::class_<Epoch>(module, "Epoch")
       .def_readonly("status", &Epoch::status)
       .def_readonly("evaluation", &Epoch::evaluation)
+      .def_readonly("gap", &Epoch::gap)
       .def_readonly("passes", &Epoch::passes);
   bind_settings(module);
   bind_solver<float>(module, "Solver32");

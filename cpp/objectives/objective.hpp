@@ -70,13 +70,20 @@ class Objective {
     std::copy_n(input, tile.size(), output);
   }
 
+  // Products with the Hessian at the point last given to `linearize`. Both return the passes over
+  // the terms that they took.
+  [[nodiscard]] virtual bool has_hessian_product() const { return false; }
+  virtual double linearize(Point /*x*/) { return 0; }
+  virtual double hessian_product(Point /*direction*/, Vector /*product*/) { return 0; }
+
   // Shortens one tile of a step that no line search will check.
   virtual void limit_step(Range /*tile*/, Scalar* /*step*/) const {}
 
   // A fused loop that takes x -= step * terms() * gradient for each term of one subset in turn,
   // and returns the sum of those terms as it met them.
   [[nodiscard]] virtual bool has_termwise_descent() const { return false; }
-  virtual Evaluation descend_termwise(Vector /*x*/, Index /*subset*/, double /*step*/) {
+  virtual Evaluation descend_termwise(Vector /*x*/, Index /*subset*/, RandomKey /*key*/,
+                                      double /*step*/) {
     return {};
   }
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -25,6 +26,7 @@ struct Epoch {
   EpochStatus status;
   Evaluation evaluation;  // at the new x; an incremental solver sums the terms as it met them
   double passes;          // visits to terms, over the number of terms
+  std::optional<double> gap = std::nullopt;  // a proven bound on the distance to the minimum value
 };
 
 // Asked between subsets or batches, on the calling thread, whether to end the epoch now.

@@ -23,7 +23,7 @@ double interpolate(const LinePoint& low, const LinePoint& high) {
 
 }  // namespace
 
-std::optional<LinePoint> search_line(LinePoint origin, double first_step,
+std::optional<LinePoint> search_line(LinePoint origin, double first_step, double precision,
                                      FunctionRef<std::optional<LinePoint>(double)> probe) {
   LinePoint too_short = origin;
   std::optional<LinePoint> too_long;
@@ -41,7 +41,7 @@ std::optional<LinePoint> search_line(LinePoint origin, double first_step,
     }
     step = too_long ? interpolate(too_short, *too_long) : kGrowth * step;
     // The decrease that such a step promises would be lost in rounding.
-    if (origin.value + step * origin.slope == origin.value) break;
+    if (-step * origin.slope <= precision * std::abs(origin.value)) break;
   }
   return too_short.step > 0 ? probe(too_short.step) : std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include "solvers/hamsi.hpp"
 #include "solvers/lbfgs.hpp"
+#include "solvers/newton.hpp"
 #include "solvers/sgd.hpp"
 
 namespace hamsi {
@@ -25,6 +26,13 @@ std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::sgd(Objective<Scalar>& o
                                                             Point start,
                                                             const SgdSettings& settings) {
   return std::make_unique<Sgd<Scalar>>(objective, start, settings);
+}
+
+template <class Scalar>
+std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::newton(Objective<Scalar>& objective,
+                                                               Point start,
+                                                               const NewtonSettings& settings) {
+  return std::make_unique<Newton<Scalar>>(objective, start, settings);
 }
 
 template struct GeneralSolvers<float>;

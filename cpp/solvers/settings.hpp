@@ -36,6 +36,12 @@ struct HamsiSettings {
   std::uint64_t seed;
 };
 
+struct NewtonSettings {
+  bool trust_region;
+  Index max_products;
+  bool precondition;
+};
+
 struct SgdSettings {
   Index batch_size;
   Schedule schedule;
@@ -50,6 +56,7 @@ struct GeneralSolvers {
 
   static Started lbfgs(Objective<Scalar>& objective, Point start, const LbfgsSettings& settings);
   static Started hamsi(Objective<Scalar>& objective, Point start, const HamsiSettings& settings);
+  static Started newton(Objective<Scalar>& objective, Point start, const NewtonSettings& settings);
   static Started sgd(Objective<Scalar>& objective, Point start, const SgdSettings& settings);
 };
 

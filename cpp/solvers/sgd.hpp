@@ -66,7 +66,7 @@ class Sgd final : public Solver<Scalar> {
       if (should_stop()) return std::nullopt;
       const double step = settings_.schedule.at(static_cast<double>(epochs_) +
                                                 static_cast<double>(visit) * fraction);
-      sum += fused ? objective_.descend_termwise(x_, order[visit], step)
+      sum += fused ? objective_.descend_termwise(x_, order[visit], key.child(visit), step)
                    : descend_on_batch(draw_batch(order, visit), key.child(visit), step);
       passes_ += fraction;
     }

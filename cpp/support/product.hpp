@@ -36,7 +36,7 @@ struct Product {
     } else {
       for (; column + 2 * kLanes <= width; column += 2 * kLanes) panel<6, 2>(column, take);
     }
-    if (column < width) panel<8, 1>(column, take);
+    if (column < width) panel<12, 1>(column, take);
   }
 
  private:
@@ -46,6 +46,7 @@ struct Product {
   void panel(Index column, const Take& take) const {
     Index row = 0;
     for (; row + kRows <= rows; row += kRows) block<kRows, kVectors>(row, column, take);
+    for (; row + 4 <= rows; row += 4) block<4, kVectors>(row, column, take);
     for (; row + 2 <= rows; row += 2) block<2, kVectors>(row, column, take);
     if (row < rows) block<1, kVectors>(row, column, take);
   }

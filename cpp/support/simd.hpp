@@ -117,6 +117,23 @@ Lane<Vector> sum(Vector value) {
   return fold<1>(value)[0];
 }
 
+template <class T>
+T dot(const T* left, const T* right, std::ptrdiff_t size) {
+  using Vector = Native<T>;
+  constexpr int kStep = kLanes<Vector>;
+  Vector sums[4] = {};
+  std::ptrdiff_t i = 0;
+  for (; i + 4 * kStep <= size; i += 4 * kStep) {
+    for (int j = 0; j < 4; ++j) {
+      sums[j] += load<Vector>(left + i + j * kStep) * load<Vector>(right + i + j * kStep);
+    }
+  }
+  for (; i + kStep <= size; i += kStep) sums[0] += load<Vector>(left + i) * load<Vector>(right + i);
+  T rest = 0;
+  for (; i < size; ++i) rest += left[i] * right[i];
+  return rest + sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
 // The sums of four vectors, for little more than the cost of one.
 template <class Vector>
 Float4 sum_each(Vector a, Vector b, Vector c, Vector d) {

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hamsi.models.factorization.estimator import MatrixFactorization as MatrixFactorization
     from hamsi.models.factorization.results import Recommendations as Recommendations
     from hamsi.models.factorization.results import SimilarItems as SimilarItems
+    from hamsi.models.linear.softmax import SoftmaxRegression as SoftmaxRegression
+    from hamsi.models.linear.svm import LinearSVM as LinearSVM
     from hamsi.models.loading import load as load
     from hamsi.storage.files import ModelFileError as ModelFileError
     from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
@@ -28,12 +30,14 @@ _HOMES = {
     "DivergenceError": "training.loop",
     "EarlyStopping": "training.early_stopping",
     "Experiment": "experiments.experiment",
+    "LinearSVM": "models.linear.svm",
     "MatrixFactorization": "models.factorization.estimator",
     "ModelFileError": "storage.files",
     "Ratings": "data.ratings",
     "Recommendations": "models.factorization.results",
     "Report": "training.report",
     "SimilarItems": "models.factorization.results",
+    "SoftmaxRegression": "models.linear.softmax",
     "StopReason": "training.report",
     "load": "models.loading",
     "read_ratings": "data.reading",

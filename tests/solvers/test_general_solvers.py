@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import rosen, rosen_der
+from scipy.optimize import rosen, rosen_der, rosen_hess_prod
 
-from hamsi.solvers import EpochStatus, FunctionSum, Hamsi, Lbfgs, Plan, Sgd
+from hamsi.solvers import EpochStatus, FunctionSum, GradientDescent, Hamsi, Lbfgs, Newton, Plan, Sgd
 
 
 class Quadratic:
@@ -16,7 +16,8 @@ class Quadratic:
         self.blocks = rng.normal(size=(terms, 10, size)) * np.geomspace(1, 3, size) / 10
         self.targets = rng.normal(size=(terms, 10))
         self.visits = []
-        self.objective = FunctionSum(self.term, size, terms)
+        hessian = np.einsum("kij,kil->jl", self.blocks, self.blocks)
+        self.objective = FunctionSum(self.term, size, terms, lambda _, v: hessian @ v)
         self.minimum = np.linalg.lstsq(self.blocks.reshape(-1, size), self.targets.ravel())[0]
         self.start = np.full(size, 3.0)
 
@@ -39,7 +40,9 @@ def solve(solver, objective, start, epochs):
         (Hamsi(order="random", memory=3), 1e-6),
         (Hamsi(step=1e9), 1e-6),
         (Lbfgs(), 1e-6),
-        (Lbfgs(memory=0), 1e-5),
+        (GradientDescent(), 1e-5),
+        (Newton(), 1e-6),
+        (Newton(trust_region=True), 1e-6),
         (Sgd(batch_size="full", step=0.1, schedule="constant"), 1e-9),
         (Sgd(step=0.02), 0.01),
         (Sgd(step=0.05, batch_size=3), 0.01),
@@ -55,9 +58,10 @@ def test_solvers_find_the_least_squares_solution(solver, tolerance):
     assert_allclose(x, problem.minimum, atol=tolerance)
 
 
-def test_lbfgs_descends_to_the_end_of_rosenbrocks_valley():
-    objective = FunctionSum(lambda x, _: (rosen(x), rosen_der(x)), size=5)
-    x, history = solve(Lbfgs(), objective, np.array([1.3, 0.7, 0.8, 1.9, 1.2]), 150)
+@pytest.mark.parametrize("solver", [Lbfgs(), Newton(), Newton(trust_region=True)], ids=repr)
+def test_descent_to_the_end_of_rosenbrocks_valley(solver):
+    objective = FunctionSum(lambda x, _: (rosen(x), rosen_der(x)), 3, 1, rosen_hess_prod)
+    x, history = solve(solver, objective, np.array([-1.2, 3, 0.5]), 150)
     assert_allclose(x, 1, atol=1e-8)
     assert np.all(np.diff([epoch.objective for epoch in history]) <= 0)
     assert history[-1].status is EpochStatus.STATIONARY
@@ -121,7 +125,7 @@ def test_sgd_visits_each_term_once_an_epoch_in_a_fresh_order(terms):
     assert first != second or terms <= 2
 
 
-@pytest.mark.parametrize("solver", [Hamsi(), Lbfgs(), Sgd()], ids=repr)
+@pytest.mark.parametrize("solver", [Hamsi(), Lbfgs(), Newton(trust_region=True), Sgd()], ids=repr)
 @pytest.mark.parametrize("pause", [1, 3, 9])
 def test_a_restored_state_continues_bit_for_bit(solver, pause):
     problem = Quadratic()
@@ -143,7 +147,7 @@ def test_a_state_that_does_not_fit_is_refused():
             run.restore(run.state() | {name: value})
 
 
-@pytest.mark.parametrize("solver", [Hamsi(), Lbfgs(), Sgd()], ids=repr)
+@pytest.mark.parametrize("solver", [Hamsi(), Lbfgs(), Newton(trust_region=True), Sgd()], ids=repr)
 def test_an_epoch_with_no_time_left_is_undone(solver):
     problem = Quadratic()
     run = solver.start(problem.objective, problem.start)

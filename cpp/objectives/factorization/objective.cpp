@@ -65,7 +65,8 @@ Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*
   return {loss + penalty, loss};
 }
 
-Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, double step) {
+Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, RandomKey /*key*/,
+                                                    double step) {
   const Range subsets{subset, subset + 1};
   shrink_rows(x, step / static_cast<double>(partition_.subsets()));
   const Descent descent{static_cast<float>(step), static_cast<float>(settings_.penalty.per_rating)};

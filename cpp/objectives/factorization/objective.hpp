@@ -67,7 +67,7 @@ class FactorizationObjective final : public Objective<float> {
   void limit_step(Range tile, float* step) const override;
 
   [[nodiscard]] bool has_termwise_descent() const override { return true; }
-  Evaluation descend_termwise(Vector x, Index subset, double step) override;
+  Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step) override;
 
  private:
   // The subsets' share of the penalty. Overwrites `gradient`, if given, with that share's.

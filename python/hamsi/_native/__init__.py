@@ -3,6 +3,7 @@
 import os
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from hamsi._native.cpu import supported_levels
@@ -31,9 +32,22 @@ def _choose_level() -> str:
     return level
 
 
+def _load(level: str) -> ModuleType:
+    # GNU OpenMP reads this as it loads. By default a waiting thread spins for milliseconds, which
+    # makes a fit ten times slower when another process needs the core that it waits for.
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = "5000"
+    try:
+        return import_module(f"{__name__}.{_folder(level)}.core")
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
 LEVEL = _choose_level()
 
 if TYPE_CHECKING:
     from hamsi._native import core as core
 else:
-    core = import_module(f"{__name__}.{_folder(LEVEL)}.core")
+    core = _load(LEVEL)

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from enum import Enum
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,9 @@ class Objective32:
     def terms(self) -> int: ...
     @property
     def subsets(self) -> int: ...
+    @property
+    def has_hessian_product(self) -> bool: ...
+    def hessian_product(self, x: _Vector, direction: _Vector, /) -> _Vector: ...
     def value(self, x: _Vector, first: int, last: int, /) -> Evaluation: ...
     def value_and_gradient(
         self, x: _Vector, first: int, last: int, /
@@ -47,7 +50,11 @@ Objective64 = Objective32  # the same methods, on float64
 
 class FunctionSum(Objective64):
     def __init__(
-        self, term: Callable[[_Vector, int], tuple[float, _Vector]], size: int, terms: int
+        self,
+        term: Callable[[_Vector, int], tuple[float, _Vector]],
+        size: int,
+        terms: int,
+        hessian_product: Callable[[_Vector, _Vector], _Vector] | None,
     ) -> None: ...
 
 class EpochStatus(Enum):
@@ -62,6 +69,8 @@ class Epoch:
     def status(self) -> EpochStatus: ...
     @property
     def evaluation(self) -> Evaluation: ...
+    @property
+    def gap(self) -> float | None: ...
     @property
     def passes(self) -> float: ...
 
@@ -79,6 +88,12 @@ class PaperRules:
     def __init__(
         self, rate: float, warmup_rate: float, power: float, sigma: float, min_curvature: float
     ) -> None: ...
+
+class NewtonSettings:
+    def __init__(self, trust_region: bool, max_products: int, precondition: bool) -> None: ...
+
+class DualSettings:
+    def __init__(self, seed: int) -> None: ...
 
 class AlsSettings:
     def __init__(self, steps: int) -> None: ...
@@ -101,7 +116,9 @@ class SgdSettings:
         self, batch_size: int, schedule: Schedule, precondition: bool, seed: int
     ) -> None: ...
 
-SolverSettings = LbfgsSettings | HamsiSettings | SgdSettings | AlsSettings
+SolverSettings = (
+    LbfgsSettings | HamsiSettings | SgdSettings | NewtonSettings | AlsSettings | DualSettings
+)
 
 class Solver32:
     def __init__(self, objective: Objective32, x: _Vector, settings: SolverSettings, /) -> None: ...
@@ -193,3 +210,42 @@ class Catalog:
     def find_best(
         self, queries: _Floats, seen: _Seen, length: int, team: Team, /
     ) -> tuple[_Codes, _Floats, NDArray[np.int64]]: ...
+
+class LossKind(Enum):
+    HINGE = 0
+    SQUARED_HINGE = 1
+    LOGISTIC = 2
+    SOFTMAX = 3
+
+class LinearSettings:
+    def __init__(
+        self, loss: LossKind, outputs: int, alpha: float, intercept: bool, subsets: int
+    ) -> None: ...
+
+class Features32:
+    @overload
+    def __init__(self, matrix: _Vector, /) -> None: ...
+    @overload
+    def __init__(
+        self, values: _Vector, indices: NDArray[Any], starts: NDArray[Any], columns: int, /
+    ) -> None: ...
+
+Features64 = Features32
+
+class LinearObjective32(Objective32):
+    def __init__(
+        self,
+        features: Features32,
+        classes: _Codes,
+        weights: _Vector,
+        settings: LinearSettings,
+        team: Team,
+    ) -> None: ...
+    @property
+    def mean_squared_norm(self) -> float: ...
+    @property
+    def has_full_preconditioner(self) -> bool: ...
+    def squared_norms(self) -> _Vector: ...
+    def set_smoothing(self, smoothing: float, /) -> None: ...
+
+LinearObjective64 = LinearObjective32

@@ -1,10 +1,12 @@
 """What all estimators share: their training settings, and the way through the loop."""
 
+import copy
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, is_dataclass
 from numbers import Integral
 from typing import Any, Generic, Literal, Self, TypeVar
 
@@ -17,7 +19,7 @@ from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
 from hamsi.solvers.face import Plan, Solver
 from hamsi.solvers.objective import Objective, Vector
-from hamsi.solvers.settings import CompiledSolver, default_epochs_for, resolve_solver
+from hamsi.solvers.settings import default_epochs_for
 from hamsi.storage import files
 from hamsi.storage.contents import Contents, from_json
 from hamsi.storage.settings import decode_setting, encode_setting
@@ -31,6 +33,7 @@ Parameters = TypeVar("Parameters")
 Seed = int | np.random.RandomState | None
 
 DEFAULT_VALIDATION_FRACTION = 0.1
+MAX_EPOCHS = 10_000  # for solvers that need no horizon, so that a default fit always ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +51,11 @@ Callback = Callable[[EpochEnd], bool | None]
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Validation data: a description for the report, and the error on it at x."""
+    """Validation data: a description for the report, the error on it at x, and its hash."""
 
     description: str
     error: Callable[[Vector], float]
+    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -62,16 +66,18 @@ class Problem(Generic[Parameters]):
         start: Makes the first point, so that nothing holds it once the solver has its copy.
         parameters_at: Gives the fitted parameters for a point.
         warm: Whether the first point comes from an earlier fit.
-        used_data: See `Report`.
+        fingerprints: Of the data that was given to fit, and of the part of it that is trained on.
     """
 
     objective: Objective
+    solver: Solver
+    tol: float
     start: Callable[[], Vector]
     parameters_at: Callable[[Vector], Parameters]
     metric: str
     held_out: HeldOut | None
     warm: bool
-    used_data: Mapping[str, str]
+    fingerprints: Iterable[str]
 
 
 class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
@@ -80,7 +86,6 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
     solver: str | Solver
     max_epochs: int | None
     time_limit: float | None
-    tol: float
     early_stopping: EarlyStopping | bool | Literal["auto"]
     warm_start: bool
     n_jobs: int | None
@@ -122,12 +127,10 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         return model
 
     def _check_training_settings(self) -> None:
-        resolve_solver(self.solver)
         if self.max_epochs is not None:
             check_count("max_epochs", self.max_epochs)
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit, positive=True)
-        check_number("tol", self.tol)
         check_choice("warm_start", self.warm_start, (True, False))
         if not isinstance(self.early_stopping, EarlyStopping):
             name = "early_stopping, unless it is an EarlyStopping,"
@@ -159,8 +162,19 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             else EarlyStopping()
         )
 
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        """Keeps a failed fit from leaving an earlier fit's weights beside the new data's labels."""
+        before = dict(vars(self))
+        try:
+            yield
+        finally:
+            if vars(self).get("parameters_") is before.get("parameters_"):
+                self.__dict__ = before
+
     def _copy_with(self, parameters: Parameters) -> Self:
-        model = type(self)(**self.get_params(deep=False))
+        model = copy.copy(self)
+        vars(model).pop("report_", None)
         model.parameters_ = parameters
         return model
 
@@ -182,8 +196,8 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         began: float,
     ) -> None:
         """Run the loop, and keep its result even if Ctrl-C ended it."""
-        solver = resolve_solver(self.solver)
-        max_epochs = self.max_epochs or default_epochs_for(solver)
+        solver = problem.solver
+        max_epochs = self.max_epochs or default_epochs_for(solver) or MAX_EPOCHS
         run = solver.start(problem.objective, problem.start(), Plan(max_epochs, seed))
         rule = self._rule(problem.held_out)
 
@@ -198,15 +212,22 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         outcome = Loop(
             problem.objective,
             run,
-            Limits(max_epochs, (self.time_limit or math.inf) - setup_seconds, self.tol),
+            Limits(
+                max_epochs,
+                (self.time_limit or math.inf) - setup_seconds,
+                check_number("tol", problem.tol),
+            ),
             Validation(problem.held_out.error, rule, problem.warm) if problem.held_out else None,
             [adapt(callback) for callback in listed],
-            Progress(self.verbose, problem.metric, max_epochs),
+            Progress(
+                self.verbose, problem.metric, None if max_epochs == MAX_EPOCHS else max_epochs
+            ),
         ).train()
 
+        chose = {problem.held_out.fingerprint: "validation"} if problem.held_out and rule else {}
         self.parameters_ = problem.parameters_at(outcome.delivered.x)
         self.report_ = Report(
-            solver=repr(solver) if isinstance(solver, CompiledSolver) else type(solver).__name__,
+            solver=repr(solver) if is_dataclass(solver) else type(solver).__name__,
             metric=problem.metric,
             history=outcome.history,
             stop_reason=outcome.stop_reason,
@@ -214,7 +235,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             rule=rule,
             validation_data=problem.held_out.description if problem.held_out else None,
             setup_seconds=setup_seconds,
-            used_data=problem.used_data,
+            used_data=chose | dict.fromkeys(problem.fingerprints, "training"),
         )
         _announce_trouble(outcome)
 

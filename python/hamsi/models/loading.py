@@ -7,7 +7,7 @@ from hamsi._files import PathLike
 from hamsi.storage import files
 from hamsi.storage.contents import expect
 
-_ESTIMATORS = ("MatrixFactorization",)
+_ESTIMATORS = ("LinearSVM", "MatrixFactorization", "SoftmaxRegression")
 
 
 def load(path: PathLike) -> Any:

@@ -1,16 +1,21 @@
 """Solvers' settings, and the interfaces for writing a solver or an objective in Python."""
 
+from hamsi.solvers.coordinate import Als, Dual
 from hamsi.solvers.face import Epoch, EpochStatus, Plan, Run, Solver
+from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
+from hamsi.solvers.incremental import Hamsi, PaperRules, Sgd
 from hamsi.solvers.objective import FunctionSum, Objective
-from hamsi.solvers.settings import Als, Hamsi, Lbfgs, PaperRules, Sgd
 
 __all__ = [
     "Als",
+    "Dual",
     "Epoch",
     "EpochStatus",
     "FunctionSum",
+    "GradientDescent",
     "Hamsi",
     "Lbfgs",
+    "Newton",
     "Objective",
     "PaperRules",
     "Plan",

@@ -1,13 +1,14 @@
 """A compiled solver behind the common face."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.solvers.face import Epoch
+from hamsi.solvers.face import Epoch, Plan
 from hamsi.solvers.objective import Objective, Vector
 
 
@@ -29,7 +30,9 @@ class CompiledRun:
         """Move x by one epoch. One that the deadline or Ctrl-C cuts short is undone."""
         with self._objective.in_use:
             epoch = self._solver.advance(seconds_left)
-        return Epoch(epoch.evaluation.value, epoch.passes, epoch.evaluation.loss, epoch.status)
+        return Epoch(
+            epoch.evaluation.value, epoch.passes, epoch.evaluation.loss, epoch.status, epoch.gap
+        )
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of everything that later epochs depend on."""
@@ -40,3 +43,22 @@ class CompiledRun:
         """Continue from the state of a run with the same objective and settings."""
         with self._objective.in_use:
             self._solver.restore(state)
+
+
+@dataclass(frozen=True, repr=False)
+class CompiledSolver:
+    """Settings of one of the core's solvers."""
+
+    default_epochs: ClassVar[int | None] = None
+
+    def start(self, objective: Objective, x: Vector, plan: Plan | None = None) -> CompiledRun:
+        """Begin a run from x."""
+        return CompiledRun(objective, x, self._compile(objective, plan or Plan()))
+
+    def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        changed = [f.name for f in fields(self) if getattr(self, f.name) != f.default]
+        settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
+        return f"{type(self).__name__}({settings})"

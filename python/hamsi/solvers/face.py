@@ -32,12 +32,15 @@ class Epoch:
         loss: `objective` without its penalty. If it is None, the loop measures the training error.
         status: DESCENDING if a small change in `objective` means convergence, and EXPLORING if it
             does not. STATIONARY, CUT_SHORT and DIVERGED say that x did not move, and end the fit.
+        gap: A bound on how far `objective` is above the minimum, if the solver has one. The fit has
+            then converged when the gap is within its tolerance.
     """
 
     objective: float
     passes: float = 1.0
     loss: float | None = None
     status: EpochStatus = EpochStatus.DESCENDING
+    gap: float | None = None
 
 
 class Run(Protocol):

@@ -25,8 +25,8 @@ class Objective:
     def __init__(self, compiled: core.Objective32, dtype: type[np.floating[Any]]) -> None:
         self.compiled = compiled
         self.dtype = dtype
-        # Solvers share the objective's work space, so their epochs take turns.
-        self.in_use = threading.Lock()
+        # Its callers share the objective's work space, so they take turns.
+        self.in_use = threading.RLock()
 
     @property
     def size(self) -> int:
@@ -45,16 +45,26 @@ class Objective:
 
     def value(self, x: ArrayLike, subset: int | None = None) -> float:
         """The value at x of one subset, or of the whole sum."""
-        return self.compiled.value(self.as_point(x), *self._span(subset)).value
+        with self.in_use:
+            return self.compiled.value(self.as_point(x), *self._span(subset)).value
 
     def value_and_gradient(self, x: ArrayLike, subset: int | None = None) -> tuple[float, Vector]:
         """The value and gradient at x of one subset, or of the whole sum."""
-        found, gradient = self.compiled.value_and_gradient(self.as_point(x), *self._span(subset))
+        with self.in_use:
+            found, gradient = self.compiled.value_and_gradient(
+                self.as_point(x), *self._span(subset)
+            )
         return found.value, gradient
+
+    def hessian_product(self, x: ArrayLike, direction: ArrayLike) -> Vector:
+        """The whole sum's Hessian at x times a direction, if the objective offers that."""
+        with self.in_use:
+            return self.compiled.hessian_product(self.as_point(x), self.as_point(direction))
 
     def training_error(self, x: ArrayLike) -> float:
         """The error at x over all the terms, without the penalty, in the model's own metric."""
-        return self.error_of(self.compiled.value(self.as_point(x), *self._span(None)).loss)
+        with self.in_use:
+            return self.error_of(self.compiled.value(self.as_point(x), *self._span(None)).loss)
 
     def error_of(self, loss: float) -> float:
         """Turn a value without its penalty into the model's own metric."""
@@ -80,16 +90,30 @@ class FunctionSum(Objective):
         term: `term(x, k)` returns the value and gradient of term k. Each term is a subset.
         size: The length of x.
         terms: The number of terms.
+        hessian_product: `hessian_product(x, v)` returns the whole sum's Hessian at x times v.
     """
 
     def __init__(
-        self, term: Callable[[Vector, int], tuple[float, ArrayLike]], size: int, terms: int = 1
+        self,
+        term: Callable[[Vector, int], tuple[float, ArrayLike]],
+        size: int,
+        terms: int = 1,
+        hessian_product: Callable[[Vector, Vector], ArrayLike] | None = None,
     ) -> None:
+        def checked(vector: ArrayLike, name: str) -> Vector:
+            if np.shape(vector) != (size,):
+                raise ValueError(f"a {name} has the shape {np.shape(vector)}, not ({size},)")
+            return np.require(vector, np.float64, ["C", "A"])
+
         def checked_term(x: Vector, index: int) -> tuple[float, Vector]:
             value, gradient = term(x, index)
-            if np.shape(gradient) != (size,):
-                raise ValueError(f"a gradient has the shape {np.shape(gradient)}, not ({size},)")
-            return float(value), np.require(gradient, np.float64, ["C", "A"])
+            return float(value), checked(gradient, "gradient")
+
+        product = None
+        if hessian_product is not None:
+
+            def product(x: Vector, direction: Vector) -> Vector:
+                return checked(hessian_product(x, direction), "Hessian product")
 
         sizes = check_count("size", size), check_count("terms", terms)
-        super().__init__(core.FunctionSum(checked_term, *sizes), np.float64)
+        super().__init__(core.FunctionSum(checked_term, *sizes, product), np.float64)

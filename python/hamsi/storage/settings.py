@@ -9,7 +9,7 @@ from hamsi.solvers.settings import BY_NAME
 from hamsi.storage.contents import expect, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
-_CLASSES: dict[str, type[Any]] = {kind.__name__: kind for kind in BY_NAME.values()}
+_CLASSES: dict[str, type[Any]] = {type(one).__name__: type(one) for one in BY_NAME.values()}
 _CLASSES["EarlyStopping"] = EarlyStopping
 
 

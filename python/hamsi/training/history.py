@@ -15,6 +15,7 @@ class Record:
         training_error: Measured exactly at validation checks and at the last epoch. At other
             epochs it comes from the solver's own figure, which costs nothing.
         validation_error: None if this epoch was not checked.
+        gap: The duality gap, if the solver has one: the minimum is at most this far below.
     """
 
     epoch: int
@@ -23,3 +24,4 @@ class Record:
     objective: float
     training_error: float
     validation_error: float | None = None
+    gap: float | None = None

@@ -36,7 +36,8 @@ class Limits:
     Attributes:
         max_epochs: The most epochs to run.
         seconds: The time left. Validation counts toward it, and callbacks do not.
-        tol: The relative change in the objective, in one epoch, that counts as small.
+        tol: The relative change in the objective, in one epoch, that counts as small. For a
+            solver with a duality gap, the relative gap that counts as converged.
     """
 
     max_epochs: int | None = None
@@ -128,6 +129,7 @@ class Loop:
             passes=self._latest.passes + epoch.passes,
             seconds=self._latest.seconds + seconds,
             objective=epoch.objective,
+            gap=epoch.gap,
             training_error=math.nan if epoch.loss is None else self.objective.error_of(epoch.loss),
         )
         self._history.append(record)
@@ -158,7 +160,9 @@ class Loop:
             return StopReason.CALLBACK
         if self._keeper and self._keeper.out_of_patience:
             return StopReason.EARLY_STOP
-        if self._small_changes >= SMALL_CHANGES_TO_CONVERGE:
+        gap = self._latest.gap
+        closed = gap is not None and gap <= self.limits.tol * abs(self._latest.objective)
+        if closed or self._small_changes >= SMALL_CHANGES_TO_CONVERGE:
             return StopReason.CONVERGED
         if self._latest.epoch == self.limits.max_epochs:
             return StopReason.EPOCH_LIMIT

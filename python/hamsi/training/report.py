@@ -44,7 +44,10 @@ class Scores:
         raise AttributeError(f"there is no score named {name!r}")
 
     def __str__(self) -> str:
-        metrics = ", ".join(f"{name.upper()} {value:.4f}" for name, value in self.metrics.items())
+        metrics = ", ".join(
+            f"{name.upper() if len(name) <= 4 else name.replace('_', ' ')} {value:.4f}"
+            for name, value in self.metrics.items()
+        )
         counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in self.counts.items())
         return f"{metrics} ({counts})"
 
@@ -130,6 +133,10 @@ class Report:
         }
         if delivered := self.delivered:
             facts["Training"] = f"{self.metric} {delivered.training_error:.4f}"
+            if delivered.gap is not None:
+                facts["Objective"] = (
+                    f"{delivered.objective:.6g}, with a duality gap of {delivered.gap:.2g}"
+                )
             if delivered.validation_error is not None:
                 caveat = " (not a test score: this data chose the epoch)" if self.rule else ""
                 facts["Validation"] = f"{self.metric} {delivered.validation_error:.4f}{caveat}"

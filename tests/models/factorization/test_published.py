@@ -70,12 +70,16 @@ def test_every_scheme_and_order_trains(train, scheme, order):
     usual = error(MatrixFactorization(4, tol=1e-4))
     for solver in (Hamsi(scheme=scheme, order=order, subsets=4), Sgd(scheme=scheme)):
         assert error(MatrixFactorization(4, solver=solver, tol=1e-4)) < 1.04 * usual
-    # The paper's steps suit MovieLens 1M. These ratings are fewer, so each row curves more.
-    published = MatrixFactorization.published(4, scheme=scheme, order=order, max_epochs=150)
-    gentler = replace(published.solver, paper=PaperRules(rate=0.5, sigma=50))
     baseline = MatrixFactorization.published(4, "mb-gd", scheme=scheme, order=order, max_epochs=150)
-    assert error(published.set_params(solver=gentler)) < 1.2 * usual
     assert error(baseline) < 0.5 * error(baseline.set_params(max_epochs=1))
+
+
+@pytest.mark.parametrize("order", ["cyclic", "random"])
+@pytest.mark.parametrize("scheme", SCHEMES[1:])  # hogwild's races make its result vary
+def test_the_published_method_trains_movielens_under_every_scheme(real_data, scheme, order):
+    model = MatrixFactorization.published(scheme=scheme, order=order, max_epochs=17, n_jobs=2)
+    model.fit(read_ratings(real_data / "ml-1m/ratings.npz"))
+    assert model.report_.delivered.training_error < 0.9
 
 
 def test_divergence_under_the_papers_rules_is_an_error_with_advice(train):

@@ -21,7 +21,8 @@ from hamsi.models.factorization.scoring import Scorer
 from hamsi.models.factorization.validation import Division, divide
 from hamsi.solvers.dealing import Dealing, Scheme
 from hamsi.solvers.face import Solver
-from hamsi.solvers.settings import Hamsi, PaperRules, resolve_solver
+from hamsi.solvers.incremental import Hamsi, PaperRules
+from hamsi.solvers.settings import resolve_solver
 from hamsi.training.early_stopping import EarlyStopping
 
 
@@ -180,19 +181,22 @@ class MatrixFactorization(Recommender):
         team = make_team(self.n_jobs)
         objective = self._objective(division.training, seed)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
-        used = {ratings.fingerprint(team): "training" for ratings in {given, division.training}}
         held_out = None
         if division.validation is not None:
             scorer = Scorer(division.validation, objective.factors(objective.start()), team)
-            held_out = HeldOut(division.description, lambda x: scorer.rmse(objective.factors(x)))
-            if self._rule(held_out):
-                used.setdefault(division.validation.fingerprint(team), "validation")
+            held_out = HeldOut(
+                division.description,
+                lambda x: scorer.rmse(objective.factors(x)),
+                division.validation.fingerprint(team),
+            )
         return Problem(
             objective,
+            resolve_solver(self.solver),
+            self.tol,
             start=lambda: objective.warm_start(earlier) if earlier else objective.start(),
             parameters_at=objective.factors,
             metric="RMSE",
             held_out=held_out,
             warm=earlier is not None,
-            used_data=used,
+            fingerprints=[ratings.fingerprint(team) for ratings in {given, division.training}],
         )

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "objectives/solver.hpp"
+
+namespace hamsi::linear {
+
+struct DualSettings {
+  std::uint64_t seed;
+};
+
+// Coordinate descent on the dual of a linear SVM. Its x comes from the dual variables, which start
+// at zero, so it does not use the given start.
+template <class Scalar>
+std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
+                                           std::span<const Scalar> start,
+                                           const DualSettings& settings);
+
+}  // namespace hamsi::linear

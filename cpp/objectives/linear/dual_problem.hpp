@@ -1,0 +1,190 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "objectives/feature_kernels.hpp"
+#include "objectives/linear/objective.hpp"
+#include "objectives/solver.hpp"
+#include "support/eigen_views.hpp"
+
+namespace hamsi::linear {
+
+// The dual of one output's SVM (Hsieh et al., 2008). With c a row's weight over alpha, it maximizes
+//
+//   sum of a - |w|^2 / 2,   where w = sum of a y x,   0 <= a <= c,   and sum of a y = 0.
+//
+// The squared hinge has no upper bound, and subtracts a^2 / 4c. The equality comes from the
+// unpenalized intercept, and would stop any one a from moving. So it is held by an augmented
+// Lagrangian, whose multiplier is the intercept and is updated after every sweep.
+template <class Scalar>
+class DualProblem {
+ public:
+  DualProblem(const LinearObjective<Scalar>& objective, Index output)
+      : examples_(objective.examples()),
+        squared_(objective.settings().loss == LossKind::kSquaredHinge),
+        rows_(objective.terms()),
+        w_(examples_.columns()) {
+    const Survey<Scalar>& survey = objective.surveyed();
+    const double typical = survey.mean_squared_norm > 0 ? survey.mean_squared_norm : 1;
+    stiffness_ = objective.settings().intercept ? kStiffness * typical : 0;
+    for (Index row = 0; row < std::ssize(rows_); ++row) {
+      const auto bound = static_cast<Scalar>(examples_.weights[row] / objective.settings().alpha);
+      rows_[row] = {0, bound, objective.loss().sign(output, examples_.classes[row]),
+                    survey.squared_norms[row]};
+    }
+    std::ranges::fill(w_, 0);
+  }
+
+  [[nodiscard]] const Buffer<Scalar>& weights() const { return w_; }
+  [[nodiscard]] Scalar intercept() const {
+    return static_cast<Scalar>(multiplier_ + stiffness_ * imbalance_);
+  }
+
+  // Puts aside the rows that sit at a bound and, by these scores, are far from leaving it.
+  void choose_rows(const Scalar* scores, Index stride) {
+    const auto slope_at = [&](Index row) { return slope(rows_[row], scores[row * stride]); };
+    Scalar worst = 0;
+    for (Index row = 0; row < std::ssize(rows_); ++row) {
+      worst = std::max(worst, violation(rows_[row], slope_at(row)));
+    }
+    active_.clear();
+    for (Index row = 0; row < std::ssize(rows_); ++row) {
+      if (rows_[row].bound > 0 && !is_settled(rows_[row], slope_at(row), worst * kSettledMargin))
+        active_.push_back(row);
+    }
+    worst_ = worst;
+  }
+
+  // Sweeps the chosen rows until their violations have shrunk, or `budget` visits are spent, and
+  // returns the visits.
+  template <class Rows>
+  Index descend(const Rows& x, Index budget, RandomKey key) {
+    const Scalar enough = worst_ * kProgressPerEpoch;
+    Index visits = 0;
+    for (Index round = 0; !active_.empty() && visits < budget && worst_ > enough; ++round) {
+      visits += std::ssize(active_);
+      shuffle(key.child(round));
+      sweep(x);
+    }
+    return visits;
+  }
+
+  // The dual's value at a nearby point that meets the equality: a lower bound on the minimum of the
+  // primal over alpha.
+  template <class Rows>
+  [[nodiscard]] double lower_bound(const Rows& x) const {
+    double value = 0;
+    double excess = 0;
+    for (const Row& row : rows_) {
+      value += gain(row, row.a);
+      excess += static_cast<double>(row.a) * row.sign;
+    }
+    std::vector<Scalar> w(w_.begin(), w_.end());
+    // Lowering a row that is between its bounds costs the least, so those go first.
+    for (const bool free : {true, false}) {
+      for (Index i = 0; stiffness_ > 0 && excess != 0 && i < std::ssize(rows_); ++i) {
+        const Row& row = rows_[i];
+        if (row.a == 0 || row.sign * excess < 0 || (row.a < upper(row)) != free) continue;
+        const double cut = std::min<double>(row.a, std::abs(excess));
+        value += gain(row, row.a - cut) - gain(row, row.a);
+        excess -= cut * row.sign;
+        add_row(x, i, static_cast<Scalar>(-cut * row.sign), w.data());
+      }
+    }
+    return value - view(w, {0, std::ssize(w)}).template cast<double>().squaredNorm() / 2;
+  }
+
+  void visit_state(StateVisitor& visitor, const std::string& prefix) {
+    visitor.array(prefix + "rows", std::span(&rows_.front().a, 4 * rows_.size()));
+    visitor.array(prefix + "weights", w_);
+    visitor.number(prefix + "multiplier", multiplier_);
+    visitor.number(prefix + "imbalance", imbalance_);
+  }
+
+ private:
+  // The equality's penalty acts as one more feature, of this share of a row's squared norm. At 1,
+  // the sweeps needed on census and web data double.
+  static constexpr double kStiffness = 0.02;
+  // As fractions of the worst violation. Every epoch looks at all rows again, so setting one aside
+  // too early costs little.
+  static constexpr Scalar kSettledMargin = 0.03F;
+  static constexpr Scalar kProgressPerEpoch = 0.1F;
+
+  // Side by side, since rows are visited at random.
+  struct Row {
+    Scalar a;
+    Scalar bound;  // c
+    Scalar sign;
+    Scalar squared_norm;
+  };
+
+  [[nodiscard]] Scalar upper(const Row& row) const {
+    return squared_ ? std::numeric_limits<Scalar>::infinity() : row.bound;
+  }
+  [[nodiscard]] Scalar ridge(const Row& row) const {
+    return squared_ && row.bound > 0 ? 1 / (2 * row.bound) : 0;
+  }
+  [[nodiscard]] double gain(const Row& row, double a) const { return a - ridge(row) * a * a / 2; }
+
+  // The derivative of minus the dual by this row's a.
+  [[nodiscard]] Scalar slope(const Row& row, Scalar score) const {
+    return row.sign * score - 1 + ridge(row) * row.a;
+  }
+  [[nodiscard]] Scalar violation(const Row& row, Scalar slope) const {
+    return std::max(row.a > 0 ? slope : 0, row.a < upper(row) && row.bound > 0 ? -slope : 0);
+  }
+  [[nodiscard]] bool is_settled(const Row& row, Scalar slope, Scalar margin) const {
+    return (row.a == 0 && slope > margin) || (row.a == upper(row) && slope < -margin);
+  }
+
+  void shuffle(RandomKey key) {
+    for (Index i = std::ssize(active_) - 1; i > 0; --i)
+      std::swap(active_[i], active_[key.below(i, i + 1)]);
+  }
+
+  template <class Rows>
+  void sweep(const Rows& x) {
+    constexpr Index kAhead = 4;
+    const Index count = std::ssize(active_);
+    const Scalar margin = std::exchange(worst_, 0) * kSettledMargin;
+    Index kept = 0;
+    for (Index i = 0; i < count; ++i) {
+      const Index far = active_[std::min(i + 3 * kAhead, count - 1)];
+      __builtin_prefetch(&rows_[far]);
+      prefetch_row_start(x, far);
+      prefetch_row(x, active_[std::min(i + kAhead, count - 1)]);
+      const Index index = active_[i];
+      Row& row = rows_[index];
+      const Scalar gradient = slope(row, dot_row(x, index, w_.data()) + intercept());
+      if (is_settled(row, gradient, margin)) continue;
+      active_[kept++] = index;
+      worst_ = std::max(worst_, violation(row, gradient));
+      const Scalar curvature = row.squared_norm + static_cast<Scalar>(stiffness_) + ridge(row);
+      const Scalar a = std::clamp(row.a - gradient / curvature, Scalar{0}, upper(row));
+      const Scalar change = (a - row.a) * row.sign;
+      if (change == 0) continue;
+      row.a = a;
+      imbalance_ += change;
+      add_row(x, index, change, w_.data());
+    }
+    active_.resize(kept);
+    multiplier_ += stiffness_ * imbalance_;
+  }
+
+  const Examples<Scalar>& examples_;
+  bool squared_;
+  std::vector<Row> rows_;
+  Buffer<Scalar> w_;
+  std::vector<Index> active_;
+  Scalar worst_ = 0;  // of the violations of optimality, as last seen
+  double stiffness_;
+  double multiplier_ = 0;
+  double imbalance_ = 0;  // the sum of a y
+};
+
+}  // namespace hamsi::linear

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "objectives/features.hpp"
+#include "support/team.hpp"
+
+namespace hamsi::linear {
+
+// Borrowed rows of features, with a class and a weight each. The weights add up to 1.
+template <class Scalar>
+struct Examples {
+  Features<Scalar> features;
+  std::span<const std::int32_t> classes;
+  std::span<const Scalar> weights;
+
+  [[nodiscard]] Index size() const { return std::ssize(classes); }
+  [[nodiscard]] Index columns() const {
+    return std::visit([](const auto& x) { return x.columns; }, features);
+  }
+};
+
+// What one checking pass over the features finds.
+template <class Scalar>
+struct Survey {
+  std::vector<Scalar> squared_norms;
+  double mean_squared_norm = 0;
+  Index entries = 0;
+};
+
+// Throws unless every column index is in range, so that the kernels need not check. The squared
+// norm of a row that holds NaN or infinity is not finite.
+template <class Scalar>
+Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team);
+
+}  // namespace hamsi::linear

@@ -1,0 +1,316 @@
+#include "objectives/linear/objective.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "objectives/feature_kernels.hpp"
+#include "objectives/linear/preconditioner.hpp"
+#include "objectives/sweep.hpp"
+#include "support/require.hpp"
+
+namespace hamsi::linear {
+namespace {
+
+constexpr Index kMinWorkPerPart = 20'000;  // products of an entry with a vector of weights
+constexpr Index kTileSize = 4096;
+
+std::vector<Index> count_up(Index size) {
+  std::vector<Index> numbers(size);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+// Shuffles runs of rows, so that each subset is a fair sample even if the rows are sorted by class.
+std::vector<Index> deal_rows(Index rows, Index subsets) {
+  const Index run = std::clamp<Index>(rows / (256 * subsets), 1, 32);
+  const Index runs = ceil_div(rows, run);
+  const Permutation order(runs, RandomKey());
+  std::vector<Index> dealt;
+  dealt.reserve(rows);
+  for (Index position = 0; position < runs; ++position) {
+    const Index first = order[position] * run;
+    for (Index row = first; row < std::min(first + run, rows); ++row) dealt.push_back(row);
+  }
+  for (Index subset = 0; subset < subsets; ++subset) {
+    std::ranges::sort(share(rows, subset, subsets).of(std::span(dealt)));
+  }
+  return dealt;
+}
+
+}  // namespace
+
+template <class Scalar>
+LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const Settings& settings,
+                                         const Team& team)
+    : examples_(examples),
+      settings_(settings),
+      team_(team.limited_to(
+          std::visit([](const auto& x) { return stored_entries(x); }, examples.features) /
+          kMinWorkPerPart)),
+      loss_{settings.loss, settings.outputs},
+      survey_(survey(examples, team_)),
+      columns_(examples.columns()),
+      width_(padded_outputs<Scalar>(settings.outputs)),
+      // A tile's rows must stay in the cache from the forward product to the backward one.
+      tile_rows_(
+          std::clamp<Index>(8192 * terms() / (survey_.entries + 1), width_ == 1 ? 16 : 48, 256)),
+      all_rows_(count_up(terms())),
+      workers_(team_.parts()),
+      batch_gradient_(size()) {
+  require(settings.outputs >= 1 && settings.subsets >= 1 && settings.subsets <= terms(),
+          "there must be an output, and from 1 subset to as many as there are rows");
+  const Range classes{0, std::max<Index>(2, settings.outputs)};
+  require(
+      std::ranges::all_of(examples.classes, [&](Index label) { return classes.contains(label); }) &&
+          (settings.loss != LossKind::kSoftmax || settings.outputs > 1),
+      "a class is out of range");
+  if (settings.subsets > 1) dealt_rows_ = deal_rows(terms(), settings.subsets);
+  preconditioner_ =
+      std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_.entries, width_);
+  for_each_chunk({0, size()}, preconditioner_->is_full() ? size() : round_up(kTileSize, width_),
+                 [&](Range tile) { tiles_.push_back(tile); });
+  for (Worker& worker : workers_) {
+    worker = {{},
+              std::vector<std::int32_t>(tile_rows_),
+              std::vector<Scalar>(tile_rows_),
+              Buffer<Scalar>(tile_rows_ * width_),
+              Buffer<Scalar>(size())};
+  }
+}
+
+template <class Scalar>
+LinearObjective<Scalar>::~LinearObjective() = default;
+
+template <class Scalar>
+double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileStep step,
+                                     double penalty, Vector sums) {
+  const Index count = std::ssize(rows);
+  const double fraction = static_cast<double>(count) / static_cast<double>(terms());
+  passes_since_preconditioner_ += fraction;
+  const auto work = static_cast<Index>(fraction * static_cast<double>(survey_.entries));
+  const Team team = team_.limited_to(work / std::max(kMinWorkPerPart, columns_));
+  const Range intercept{columns_ * width_, size()};
+
+  const double total = team.sum(0.0, [&](int part) {
+    Worker& worker = workers_[part];
+    if (!sums.empty()) std::ranges::fill(worker.sums, 0);
+    double sum = 0;
+    const auto take_tile = [&](const auto& features, Range tile) {
+      const std::span<const Index> mine = tile.of(rows);
+      for (Index i = 0; i < tile.size(); ++i) {
+        worker.classes[i] = examples_.classes[mine[i]];
+        worker.weights[i] = examples_.weights[mine[i]];
+      }
+      const RowTile product(features, mine, width_, worker.gathered);
+      product.multiply(x.data(), &x[intercept.begin], worker.scores.data());
+      sum += step(tile.begin, {worker.scores.data(),
+                               width_,
+                               {worker.classes.data(), mine.size()},
+                               {worker.weights.data(), mine.size()}});
+      if (sums.empty()) return;
+      product.accumulate(worker.scores.data(), worker.sums.data());
+      if (!settings_.intercept) return;
+      view(worker.sums, intercept) +=
+          columns(worker.scores.data(), width_, tile.size()).rowwise().sum();
+    };
+    std::visit(
+        [&](const auto& features) {
+          for_each_chunk(share(count, part, team.parts()), tile_rows_,
+                         [&](Range tile) { take_tile(features, tile); });
+        },
+        examples_.features);
+    return sum;
+  });
+
+  if (sums.empty()) return total;
+  sweep(*this, [&](Range tile) {
+    const Range penalized{std::min(tile.begin, intercept.begin),
+                          std::min(tile.end, intercept.begin)};
+    view(sums, tile) = view(workers_[0].sums, tile);
+    for (int part = 1; part < team.parts(); ++part)
+      view(sums, tile) += view(workers_[part].sums, tile);
+    view(sums, penalized) += static_cast<Scalar>(penalty) * view(x, penalized);
+  });
+  return total;
+}
+
+template <class Scalar>
+double LinearObjective<Scalar>::penalty_at(Point x) const {
+  return settings_.alpha / 2 *
+         view(x, {0, columns_ * width_}).template cast<double>().squaredNorm();
+}
+
+template <class Scalar>
+std::span<const Index> LinearObjective<Scalar>::rows_of(Range subsets) const {
+  if (subsets.size() == settings_.subsets) return all_rows_;
+  const auto start_of = [&](Index subset) {
+    return share(terms(), subset, settings_.subsets).begin;
+  };
+  return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(dealt_rows_));
+}
+
+template <class Scalar>
+Evaluation LinearObjective<Scalar>::evaluate_rows(Point x, std::span<const Index> rows,
+                                                  Vector gradient) {
+  const double fraction = static_cast<double>(rows.size()) / static_cast<double>(terms());
+  const auto differentiate = [&](Index, ScoredRows<Scalar> tile) {
+    return loss_.differentiate(tile);
+  };
+  const double loss = pass(x, rows, differentiate, fraction * settings_.alpha, gradient);
+  return {loss + fraction * penalty_at(x), loss};
+}
+
+template <class Scalar>
+Evaluation LinearObjective<Scalar>::evaluate(Point x, Range subsets, RandomKey /*key*/,
+                                             Vector gradient) {
+  return evaluate_rows(x, rows_of(subsets), gradient);
+}
+
+template <class Scalar>
+Evaluation LinearObjective<Scalar>::evaluate_batch(Point x, std::span<const Index> terms,
+                                                   RandomKey /*key*/, GradientSink sink) {
+  const Evaluation evaluation = evaluate_rows(x, terms, batch_gradient_);
+  sink({0, size()}, batch_gradient_.data(), 1);
+  return evaluation;
+}
+
+template <class Scalar>
+Evaluation LinearObjective<Scalar>::evaluate_scores(Point x, Vector scores) {
+  const auto keep = [&](Index first, ScoredRows<Scalar> tile) {
+    std::copy_n(tile.scores, tile.classes.size() * width_, &scores[first * width_]);
+    return loss_.differentiate(tile);
+  };
+  const double loss = pass(x, all_rows_, keep, 0, {});
+  return {loss + penalty_at(x), loss};
+}
+
+// The weights are kept as scale * x, so that the penalty's step costs one multiplication and a
+// sparse row touches only its own weights.
+template <class Scalar>
+Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, RandomKey key,
+                                                     double step) {
+  const std::span<const Index> rows = rows_of({subset, subset + 1});
+  const Permutation order(std::ssize(rows), key);
+  const auto length = static_cast<Scalar>(step * static_cast<double>(terms()));
+  Worker& worker = workers_.front();
+  auto weights = view(x, {0, columns_ * width_});
+  auto intercept = view(x, {weights.size(), size()});
+  auto scores = view(worker.scores, {0, width_});
+  const std::vector<Scalar> no_offsets(width_);
+  double scale = 1;
+  double loss = 0;
+  const auto descend = [&](const auto& features, Index row) {
+    const RowTile product(features, {&row, 1}, width_, worker.gathered);
+    product.multiply(x.data(), no_offsets.data(), scores.data());
+    scores = static_cast<Scalar>(scale) * scores + intercept;
+    loss += loss_.differentiate({scores.data(), width_, examples_.classes.subspan(row, 1),
+                                 examples_.weights.subspan(row, 1)});
+    if (settings_.intercept) intercept -= length * scores;
+    scores *= -length / static_cast<Scalar>(scale);
+    product.accumulate(scores.data(), x.data());
+    scale /= 1 + step * settings_.alpha;
+    if (scale < 1e-3) weights *= static_cast<Scalar>(std::exchange(scale, 1));
+  };
+  team_.limited_to(1).run([&](int) {
+    std::visit(
+        [&](const auto& features) {
+          for (Index position = 0; position < std::ssize(rows); ++position)
+            descend(features, rows[order[position]]);
+        },
+        examples_.features);
+  });
+  weights *= static_cast<Scalar>(scale);
+  return {loss + penalty_at(x) * static_cast<double>(rows.size()) / static_cast<double>(terms()),
+          loss};
+}
+
+template <class Scalar>
+double LinearObjective<Scalar>::linearize(Point x) {
+  prepared_.resize(terms() * width_);
+  std::vector<Scalar> curvatures(terms());
+  const auto prepare = [&](Index first, ScoredRows<Scalar> tile) {
+    loss_.prepare_hessian(tile, std::span(curvatures).subspan(first, tile.classes.size()));
+    std::copy_n(tile.scores, tile.classes.size() * width_, &prepared_[first * width_]);
+    return 0.0;
+  };
+  pass(x, all_rows_, prepare, 0, {});
+  curved_rows_.clear();
+  for (Index row = 0; row < terms(); ++row) {
+    if (curvatures[row] == 0) continue;
+    std::copy_n(&prepared_[row * width_], width_, &prepared_[curved_rows_.size() * width_]);
+    curved_rows_.push_back(row);
+  }
+  return 1;
+}
+
+template <class Scalar>
+double LinearObjective<Scalar>::hessian_product(Point direction, Vector product) {
+  const auto curve = [&](Index first, ScoredRows<Scalar> tile) {
+    loss_.apply_hessian(&prepared_[first * width_], tile);
+    return 0.0;
+  };
+  pass(direction, curved_rows_, curve, settings_.alpha, product);
+  return static_cast<double>(curved_rows_.size()) / static_cast<double>(terms());
+}
+
+// It is rebuilt once the passes since the last time have cost several times as much as that.
+// Softmax gains least from a fresh one, since its outputs share a matrix.
+template <class Scalar>
+void LinearObjective<Scalar>::update_preconditioner(Point x) {
+  const bool fresh = passes_since_preconditioner_ < (settings_.loss == LossKind::kSoftmax ? 8 : 2) *
+                                                        preconditioner_->cost_in_passes();
+  if (fresh && preconditioned_smoothing_ == loss_.smoothing) return;
+  const Index blocks = preconditioner_->blocks();
+  std::vector<Scalar> curvatures(blocks * terms());
+  const auto measure = [&](Index first, ScoredRows<Scalar> tile) {
+    const Index count = std::ssize(tile.classes);
+    loss_.prepare_hessian(tile, std::span(curvatures).subspan(first, count));
+    if (blocks > 1) {  // one against the rest: each output's own second derivatives
+      columns(curvatures.data(), terms(), blocks).middleRows(first, count) =
+          view(tile.weights, {0, count}).asDiagonal() *
+          columns(tile.scores, width_, count).topRows(blocks).transpose();
+    }
+    return 0.0;
+  };
+  pass(x, all_rows_, measure, 0, {});
+  preconditioner_->rebuild(curvatures, team_);
+  passes_since_preconditioner_ = 0;
+  preconditioned_smoothing_ = loss_.smoothing;
+}
+
+template <class Scalar>
+bool LinearObjective<Scalar>::has_full_preconditioner() const {
+  return preconditioner_->is_full();
+}
+
+template <class Scalar>
+void LinearObjective<Scalar>::precondition(Range tile, const Scalar* input, Scalar* output) const {
+  preconditioner_->apply(tile, input, output);
+}
+
+template <class Scalar>
+Index LinearObjective<Scalar>::packed_size() const {
+  return (columns_ + (settings_.intercept ? 1 : 0)) * settings_.outputs;
+}
+
+template <class Scalar>
+void LinearObjective<Scalar>::pack(Point x, Vector packed) const {
+  const Index rows = packed_size() / settings_.outputs;
+  columns(packed.data(), settings_.outputs, rows) =
+      columns(x.data(), width_, rows).topRows(settings_.outputs);
+}
+
+template <class Scalar>
+void LinearObjective<Scalar>::unpack(Point packed, Vector x) const {
+  const Index rows = packed_size() / settings_.outputs;
+  std::ranges::fill(x, 0);
+  columns(x.data(), width_, rows).topRows(settings_.outputs) =
+      columns(packed.data(), settings_.outputs, rows);
+}
+
+template class LinearObjective<float>;
+template class LinearObjective<double>;
+
+}  // namespace hamsi::linear

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+#include <vector>
+
+#include "objectives/linear/objective.hpp"
+
+namespace hamsi::linear {
+
+// The inverse of sum of h x x' + alpha I, where h is a row's curvature. For one class against the
+// rest that is the Hessian itself, so the solvers do not feel the features' scales. Softmax's
+// outputs share one matrix, with their mean curvature.
+//
+// The full form is estimated from a sample of the rows. It centres the features, which separates
+// the intercept from the weights. Data with many columns gets only the diagonal.
+template <class Scalar>
+class Preconditioner {
+ public:
+  Preconditioner(const Examples<Scalar>& examples, const Settings& settings, Index entries,
+                 Index width);
+
+  // The full form needs all of x as one tile.
+  [[nodiscard]] bool is_full() const { return full_; }
+  [[nodiscard]] double cost_in_passes() const { return cost_in_passes_; }
+  [[nodiscard]] Index blocks() const { return std::ssize(blocks_); }
+
+  // `curvatures` has every row's for the first block, then for the second, and so on.
+  void rebuild(std::span<const Scalar> curvatures, const Team& team);
+  void apply(Range tile, const Scalar* input, Scalar* output) const;
+
+ private:
+  using Vector = Eigen::Vector<Scalar, Eigen::Dynamic>;
+
+  struct Block {
+    Vector mean;
+    Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic> cholesky;
+    Vector gains;  // by feature and then for the intercept; the full form uses only the last
+  };
+
+  template <class Rows>
+  void rebuild(Block& block, const Rows& x, std::span<const Scalar> curvatures,
+               const Team& team) const;
+
+  const Examples<Scalar>& examples_;
+  const Settings& settings_;
+  Index columns_;
+  Index width_;
+  Index sample_size_;
+  std::vector<Block> blocks_;
+  bool full_;
+  double cost_in_passes_;
+};
+
+}  // namespace hamsi::linear

@@ -1,0 +1,144 @@
+"""The linear classifiers' objective, and the passage between its x and their coefficients."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from hamsi._checks import check_choice, check_number
+from hamsi._native import core
+from hamsi.data.examples import Examples, refuse_non_finite
+from hamsi.solvers.dealing import Subsets
+from hamsi.solvers.objective import Objective, Vector
+
+# Bounds on each loss's second derivative. The hinge has none, so its figure is just a scale.
+_CURVATURES = {"HINGE": 4.0, "SQUARED_HINGE": 8.0, "LOGISTIC": 1.0, "SOFTMAX": 1.0}
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Scores are `features @ weights.T + intercepts`."""
+
+    weights: Vector
+    intercepts: Vector
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The estimator's settings that define its objective."""
+
+    loss: core.LossKind
+    outputs: int
+    alpha: float
+    fit_intercept: bool
+
+    def __post_init__(self) -> None:
+        check_number("alpha", self.alpha)
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+
+
+class LinearObjective(Objective):
+    """The weighted mean loss, plus alpha / 2 times the squared norm of the weights.
+
+    x holds each feature's weights for all outputs, and then the intercepts if there are any.
+    """
+
+    compiled: core.LinearObjective32
+
+    def __init__(
+        self,
+        examples: Examples,
+        shape: Shape,
+        *,
+        subsets: Subsets = 1,
+        team: core.Team,
+        make_model: Callable[[Coefficients], Any] = lambda coefficients: coefficients,
+    ) -> None:
+        count = subsets if isinstance(subsets, int) else np.clip(len(examples) // 2000, 2, 8)
+        settings = core.LinearSettings(
+            shape.loss,
+            shape.outputs,
+            shape.alpha,
+            shape.fit_intercept,
+            min(int(count), len(examples)),
+        )
+        super().__init__(_compile(examples, settings, team), examples.features.dtype.type)
+        self.mean_squared_norm = self.compiled.mean_squared_norm
+        if not np.isfinite(self.mean_squared_norm):
+            refuse_non_finite(examples.features, self.compiled.squared_norms())
+        self.default_step = 1 / (_CURVATURES[shape.loss.name] * (self.mean_squared_norm + 1))
+        self.shape = shape
+        self.columns: int = examples.features.shape[1]
+        self._examples, self._team, self._make_model = examples, team, make_model
+
+    def start(self) -> Vector:
+        """The point that a fit starts from: all zeros."""
+        return np.zeros(self.size, self.dtype)
+
+    def against_rest(self, output: int) -> "LinearObjective":
+        """One output's part of an SVM's objective."""
+        examples = replace(
+            self._examples, classes=(self._examples.classes == output).astype(np.int32)
+        )
+        return LinearObjective(
+            examples, replace(self.shape, outputs=1), subsets=self.subsets, team=self._team
+        )
+
+    def largest_mean_square(self) -> float:
+        """The mean square of the largest feature, from a sample of the rows."""
+        sample = self._examples.features[:: max(1, self.terms // 1000)]
+        return float((sample.power(2) if issparse(sample) else sample**2).mean(axis=0).max())
+
+    @contextmanager
+    def rounded(self, width: float) -> Iterator[None]:
+        """Within the block, the hinge's corner is a parabola over this width of margins."""
+        with self.in_use:
+            self.compiled.set_smoothing(width)
+            try:
+                yield
+            finally:
+                self.compiled.set_smoothing(0)
+
+    def model(self, x: ArrayLike) -> Any:
+        """A fitted estimator with the coefficients at x."""
+        return self._make_model(self.coefficients(x))
+
+    def coefficients(self, x: ArrayLike) -> Coefficients:
+        """A copy of the coefficients at x."""
+        rows = self.as_point(x).reshape(-1, self.shape.outputs)
+        return Coefficients(rows[: self.columns].T.copy(), rows[self.columns :].sum(axis=0))
+
+    def point(self, coefficients: Coefficients) -> Vector:
+        """The x that holds these coefficients."""
+        if (given := coefficients.weights.shape) != (needed := (self.shape.outputs, self.columns)):
+            raise ValueError(
+                f"cannot start from coefficients of shape {given}; these need {needed}"
+            )
+        return self.as_point(
+            np.vstack([coefficients.weights.T, coefficients.intercepts]).ravel()[: self.size]
+        )
+
+
+def _compile(
+    examples: Examples, settings: core.LinearSettings, team: core.Team
+) -> core.LinearObjective32:
+    matrix = examples.features
+    kind = core.LinearObjective32 if matrix.dtype == np.float32 else core.LinearObjective64
+    shares = examples.weights / examples.weights.max()
+    shares = (shares / shares.sum()).astype(matrix.dtype)
+    try:
+        return kind(examples.compiled(), examples.classes, shares, settings, team)
+    except ValueError as error:
+        # The core checks the order of the columns on its own pass, so tidy input is never copied.
+        if not issparse(matrix) or "unsorted" not in str(error):
+            raise
+    tidy = matrix.copy()
+    tidy.check_format()
+    tidy.sum_duplicates()
+    return kind(
+        replace(examples, features=tidy).compiled(), examples.classes, shares, settings, team
+    )

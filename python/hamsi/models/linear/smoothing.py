@@ -1,0 +1,119 @@
+"""Lets solvers that need a smooth objective minimize the hinge."""
+
+import math
+import sys
+import time
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from hamsi.models.linear.objective import LinearObjective
+from hamsi.solvers.face import Epoch, EpochStatus, Plan, Run, Solver
+from hamsi.solvers.objective import Objective, Vector
+
+FIRST_WIDTH = 4.0
+NARROWING = 4
+MIN_WIDTH = 1e-9
+
+
+@dataclass(frozen=True)
+class SmoothedHinge:
+    """Runs a solver on hinges whose rounded corner is ever narrower.
+
+    The true objective is above its minimum by at most two parts. The rounding's is about twice the
+    amount by which it raises the value. The solver's is |gradient|^2 / (2 alpha), since the
+    objective is alpha-strongly convex. A stage ends once the solver's part is the smaller one.
+    """
+
+    default_epochs: ClassVar[None] = None
+
+    solver: Solver
+    tol: float
+
+    def start(self, objective: Objective, x: Vector, plan: Plan) -> Run:
+        """Begin a run from x."""
+        assert isinstance(objective, LinearObjective)
+        if objective.shape.outputs == 1:
+            return _Run(self, objective, x, plan)
+        # Each class has its own rows on the corner, so a shared step length would suit none.
+        starts = x.reshape(-1, objective.shape.outputs).T
+        return _SideBySide(
+            [_Run(self, objective.against_rest(k), start, plan) for k, start in enumerate(starts)]
+        )
+
+
+class _SideBySide:
+    def __init__(self, runs: list["_Run"]) -> None:
+        self._runs = runs
+
+    @property
+    def x(self) -> Vector:
+        return np.column_stack([run.x for run in self._runs]).ravel()
+
+    def advance(self, seconds_left: float) -> Epoch:
+        deadline = time.perf_counter() + seconds_left
+        epochs = [run.advance(deadline - time.perf_counter()) for run in self._runs]
+        statuses = {epoch.status for epoch in epochs}
+        ranked = (
+            EpochStatus.DIVERGED,
+            EpochStatus.CUT_SHORT,
+            EpochStatus.EXPLORING,
+            EpochStatus.STATIONARY,
+        )
+        return Epoch(
+            sum(epoch.objective for epoch in epochs),
+            sum(epoch.passes for epoch in epochs),
+            sum(epoch.loss or 0 for epoch in epochs),
+            next(status for status in ranked if status in statuses),
+        )
+
+
+class _Run:
+    def __init__(
+        self, settings: SmoothedHinge, objective: LinearObjective, x: Vector, plan: Plan
+    ) -> None:
+        self._settings, self._objective, self._plan = settings, objective, plan
+        self._finished = False
+        self._latest = Epoch(math.inf)
+        self._begin_stage(FIRST_WIDTH, x, math.inf)
+
+    @property
+    def x(self) -> Vector:
+        return self._run.x
+
+    def advance(self, seconds_left: float) -> Epoch:
+        if self._finished:
+            return replace(self._latest, passes=0, status=EpochStatus.STATIONARY)
+        with self._objective.rounded(self._width):
+            epoch = self._run.advance(seconds_left)
+        if epoch.status in (EpochStatus.CUT_SHORT, EpochStatus.DIVERGED):
+            return epoch
+        self._latest = epoch
+        change, self._value = self._value - epoch.objective, epoch.objective
+        stuck = epoch.status is EpochStatus.STATIONARY
+        if stuck or (epoch.status is EpochStatus.DESCENDING and change <= self._change_to_check):
+            self._check(stuck, change)
+            epoch = replace(epoch, passes=epoch.passes + 2)
+        return replace(epoch, status=EpochStatus.EXPLORING)
+
+    def _check(self, stuck: bool, change: float) -> None:
+        x, objective = self._run.x, self._objective
+        value = objective.value(x)
+        with objective.rounded(self._width):
+            gradient = objective.value_and_gradient(x)[1].astype(float)
+        of_rounding = 2 * (self._value - value)
+        of_solver = 0.0 if stuck else float(gradient @ gradient) / (2 * objective.shape.alpha)
+        allowed = self._settings.tol * value
+        if of_rounding + of_solver <= allowed or self._width <= MIN_WIDTH:
+            self._finished = True
+        elif of_solver <= (enough := max(of_rounding, allowed / 2)) and of_rounding > allowed / 2:
+            self._begin_stage(self._width / NARROWING, x, of_rounding / NARROWING**2 / 10)
+        else:
+            # A check costs two passes, so the next waits until the changes have shrunk in step.
+            self._change_to_check = change * min(0.5, max(enough / max(of_solver, enough), 0.02))
+
+    def _begin_stage(self, width: float, x: Vector, change_to_check: float) -> None:
+        self._run = self._settings.solver.start(self._objective, x, self._plan)
+        self._width, self._value = width, sys.float_info.max
+        self._change_to_check = min(change_to_check, 0.01)

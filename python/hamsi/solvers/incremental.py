@@ -1,0 +1,138 @@
+"""The settings of the solvers that step on part of the terms at a time."""
+
+from dataclasses import asdict, dataclass
+from typing import ClassVar, Literal
+
+from hamsi._checks import check_choice, check_count, check_number
+from hamsi._native import core
+from hamsi.solvers.compiled import CompiledSolver
+from hamsi.solvers.dealing import Dealing, Scheme, Subsets
+from hamsi.solvers.face import Plan
+from hamsi.solvers.full_batch import MAX_MEMORY
+from hamsi.solvers.objective import Objective
+
+MAX_STEP = 1e30
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperRules:
+    """The step rules of the HAMSI paper, with its constants as the defaults.
+
+    Visit t, counted from 1, takes `x -= H g / (rate t)^power`. Until the memory is full, and always
+    if it holds no pairs, it takes `x -= g / (warmup_rate t)^power`. g is a subset's own gradient.
+
+    Attributes:
+        sigma: The first scale of H. Each pair lowers it to `s.y / y.y` if that is less.
+        min_curvature: A pair is kept if `s.y / |y|` is above this.
+    """
+
+    rate: float = 0.06
+    warmup_rate: float = 0.001
+    power: float = 0.51
+    sigma: float = 500.0
+    min_curvature: float = 1e-6
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            check_number(name, value, positive=name not in ("power", "min_curvature"))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Hamsi(CompiledSolver):
+    """HAMSI: quasi-Newton steps on subsets, which merge until full-batch L-BFGS takes over.
+
+    Attributes:
+        subsets: How many subsets to start with. "auto" takes 2 to 8, by how much data there is
+            for each parameter. None takes the scheme's own, one for each thread.
+        scheme: How threads share a subset.
+        memory: Curvature pairs kept while there are several subsets.
+        final_memory: Pairs kept once they have merged, if that is more than `memory`.
+        step: The fraction of each quasi-Newton step that is taken. It shrinks if a cycle diverges.
+        merge_below: Subsets merge in twos when a cycle lowers the objective by less than this
+            fraction.
+        order: The order in which a cycle visits the subsets.
+        precondition: Whether to use the objective's preconditioner.
+        paper: Rules that replace `step`, merging, the limit on steps and recovery from divergence.
+    """
+
+    subsets: Subsets = "auto"
+    scheme: Scheme = "strata-b"
+    memory: int = 1
+    final_memory: int = 3
+    step: float = 0.6
+    merge_below: float = 0.03
+    order: Literal["cyclic", "random"] = "cyclic"
+    precondition: bool = True
+    paper: PaperRules | None = None
+
+    def __post_init__(self) -> None:
+        Dealing.wanted_by(self)
+        if not isinstance(self.paper, PaperRules | None):
+            raise TypeError(f"paper must be a PaperRules or None, not {self.paper!r}")
+        check_count("memory", self.memory, 0, MAX_MEMORY)
+        check_count("final_memory", self.final_memory, 0, MAX_MEMORY)
+        check_number("step", self.step, positive=True, below=MAX_STEP)
+        check_number("merge_below", self.merge_below)
+        check_choice("order", self.order, ("cyclic", "random"))
+        check_choice("precondition", self.precondition, (True, False))
+
+    def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
+        return core.HamsiSettings(
+            memory=self.memory,
+            final_memory=self.final_memory,
+            precondition=self.precondition,
+            step=self.step,
+            merge_below=self.merge_below,
+            random_order=self.order == "random",
+            paper=core.PaperRules(**asdict(self.paper)) if self.paper else None,
+            seed=plan.seed,
+        )
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Sgd(CompiledSolver):
+    """Stochastic gradient descent, from one term at a time to the full batch.
+
+    Attributes:
+        batch_size: Terms in each step, or "full". 1 takes the objective's fused loop.
+        step: The first step size, or None for the objective's own. It shrinks if an epoch diverges.
+        schedule: The step after t epochs is `step` times 1 ("constant"), `1 - t / max_epochs`
+            ("linear"), `1 / (1 + decay * t)` ("1/t"), or that to the `power` ("power").
+        decay, power: See `schedule`.
+        precondition: Whether the objective may lengthen the step for parameters that few of a
+            batch's terms touch. Without it, each step is `step` times the batch's mean gradient.
+        scheme: How threads share the terms in the fused loop.
+    """
+
+    default_epochs: ClassVar[int] = 20
+    subsets: ClassVar[int] = 4  # The fused loop takes them in random order, which mixes the terms.
+
+    batch_size: int | Literal["full"] = 1
+    step: float | None = None
+    schedule: Literal["constant", "linear", "1/t", "power"] = "linear"
+    decay: float = 1.0
+    power: float = 0.5
+    precondition: bool = True
+    scheme: Scheme = "strata-b"
+
+    def __post_init__(self) -> None:
+        Dealing.wanted_by(self)
+        if self.batch_size != "full":
+            check_count('batch_size, unless it is "full",', self.batch_size, 1, 2**62)
+        if self.step is not None:
+            check_number("step", self.step, positive=True, below=MAX_STEP)
+        check_choice("schedule", self.schedule, ("constant", "linear", "1/t", "power"))
+        check_number("decay", self.decay)
+        check_number("power", self.power)
+        check_choice("precondition", self.precondition, (True, False))
+
+    def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
+        step = self.step or objective.default_step
+        if self.schedule == "linear":
+            rate = 1 / (plan.max_epochs or self.default_epochs)
+            schedule = core.Schedule(step, core.Decay.LINEAR, rate, 1)
+        else:
+            power = {"constant": 0, "1/t": 1, "power": self.power}[self.schedule]
+            schedule = core.Schedule(step, core.Decay.POWER, self.decay, power)
+        batch_size = objective.terms if self.batch_size == "full" else self.batch_size
+        return core.SgdSettings(batch_size, schedule, self.precondition, plan.seed)

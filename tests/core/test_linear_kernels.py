@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import log_softmax
+
+from hamsi._native import core
+from hamsi.data.examples import Examples
+from hamsi.models.linear.objective import LinearObjective, Shape
+from hamsi.solvers import Dual, Sgd
+
+ALPHA = 0.01
+LOSSES = [
+    ("HINGE", 1),
+    ("HINGE", 3),
+    ("SQUARED_HINGE", 1),
+    ("SQUARED_HINGE", 17),
+    ("LOGISTIC", 1),
+    ("SOFTMAX", 3),
+    ("SOFTMAX", 33),
+]
+
+
+def with_wide_indices(dense):
+    matrix = sparse.csr_array(dense)
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+class Case:
+    def __init__(
+        self,
+        loss,
+        outputs,
+        dtype=np.float64,
+        layout=np.asarray,
+        threads=1,
+        intercept=True,
+        rows=150,
+    ):
+        rng = np.random.default_rng(outputs)
+        self.features = (rng.normal(size=(rows, 77)) * (rng.random((rows, 77)) < 0.6)).astype(dtype)
+        self.classes = rng.integers(0, max(2, outputs), rows, np.int32)
+        self.weights = rng.integers(0, 4, rows).astype(float)
+        self.loss, self.outputs = loss, outputs
+        self.objective = LinearObjective(
+            Examples(layout(self.features), self.classes, self.weights),
+            Shape(core.LossKind[loss], outputs, ALPHA, intercept),
+            subsets=3,
+            team=core.Team(threads, threads),
+        )
+        self.x, self.direction = rng.normal(0, 0.2, (2, self.objective.size)).astype(dtype)
+
+    def value(self, x):
+        """The documented objective, in float64."""
+        rows = np.asarray(x, float).reshape(-1, self.outputs)
+        scores = self.features @ rows[:77] + rows[77:].sum(0)
+        own = self.classes[:, None] == (np.arange(self.outputs) if self.outputs > 1 else 1)
+        margins = np.where(own, scores, -scores)
+        losses = {
+            "HINGE": np.maximum(0, 1 - margins),
+            "SQUARED_HINGE": np.maximum(0, 1 - margins) ** 2,
+            "LOGISTIC": np.logaddexp(0, -margins),
+            "SOFTMAX": -log_softmax(scores, axis=1) * own,
+        }[self.loss]
+        return np.average(losses.sum(1), weights=self.weights) + ALPHA / 2 * (rows[:77] ** 2).sum()
+
+    def slope(self, function, step=1e-7):
+        x, direction = self.x.astype(float), self.direction.astype(float)
+        return (function(x + step * direction) - function(x - step * direction)) / (2 * step)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, with_wide_indices])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES)
+def test_value_and_gradient_match_numpy(loss, outputs, dtype, layout, threads):
+    case = Case(loss, outputs, dtype, layout, threads, intercept=threads != 3, rows=501 * threads)
+    value, gradient = case.objective.value_and_gradient(case.x)
+    precision = 1e-4 if dtype == np.float32 else 1e-6
+    assert value == pytest.approx(case.value(case.x), rel=precision)
+    assert gradient @ case.direction == pytest.approx(
+        case.slope(case.value), rel=10 * precision, abs=precision
+    )
+    pieces = [case.objective.value_and_gradient(case.x, subset) for subset in range(3)]
+    assert sum(piece[0] for piece in pieces) == pytest.approx(value, rel=precision)
+    assert_allclose(sum(piece[1] for piece in pieces), gradient, atol=precision)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES)
+def test_hessian_products_match_differences_of_the_gradient(loss, outputs, layout):
+    case = Case(loss, outputs, layout=layout)
+    objective = case.objective
+    with objective.rounded(0.7):
+        expected = case.slope(lambda x: objective.value_and_gradient(x)[1])
+        assert_allclose(objective.hessian_product(case.x, case.direction), expected, atol=1e-6)
+        gradient = objective.value_and_gradient(case.x)[1]
+        assert gradient @ case.direction == pytest.approx(case.slope(objective.value), abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES)
+def test_huge_margins_stay_finite_and_right(loss, outputs, dtype):
+    case = Case(loss, outputs, dtype)
+    value, gradient = case.objective.value_and_gradient(case.x * 1e6)
+    assert np.isfinite(gradient).all()
+    assert value == pytest.approx(case.value(case.x * 1e6), rel=1e-4)
+
+
+@pytest.mark.parametrize("batch_size", [1, 10])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES[2:])
+def test_an_sgd_epoch_of_tiny_steps_follows_the_gradient(loss, outputs, layout, batch_size):
+    case = Case(loss, outputs, layout=layout)
+    solver = Sgd(batch_size=batch_size, step=1e-9 * batch_size, schedule="constant")
+    run = solver.start(case.objective, case.x)
+    run.advance()
+    assert_allclose(
+        (case.x - run.x) / 150e-9, case.objective.value_and_gradient(case.x)[1], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES[:4])
+def test_the_duality_gap_bounds_the_distance_to_the_minimum_and_closes(
+    loss, outputs, layout, intercept
+):
+    case = Case(loss, outputs, layout=layout, intercept=intercept)
+    run = Dual().start(case.objective, case.x)
+    epochs = [run.advance()]
+    while epochs[-1].gap > 1e-7 and len(epochs) < 200:
+        epochs.append(run.advance())
+    assert epochs[-1].gap <= 1e-7
+    assert all(epoch.objective - epoch.gap <= case.value(run.x) + 1e-12 for epoch in epochs)
+    assert epochs[-1].objective == pytest.approx(case.value(run.x))
