@@ -158,9 +158,13 @@ class MatrixFactorization(Recommender):
             super().__sklearn_tags__(), estimator_type="regressor", regressor_tags=RegressorTags()
         )
 
-    def _objective(self, ratings: Ratings, seed: int) -> FactorizationObjective:
+    def _objective(
+        self, ratings: Ratings, seed: int, *, warm: bool = False
+    ) -> FactorizationObjective:
         shape = Shape(self.rank, self.penalty, self.biases, self.standardize, self.init)
         dealing = Dealing.wanted_by(resolve_solver(self.solver))
+        if warm and dealing.subsets == "auto":  # Near a minimum, subsets add only noise.
+            dealing = replace(dealing, subsets=1)
         objective = FactorizationObjective(
             ratings,
             shape,
@@ -179,8 +183,8 @@ class MatrixFactorization(Recommender):
 
     def _problem(self, given: Ratings, division: Division, seed: int) -> Problem[Factors]:
         team = make_team(self.n_jobs)
-        objective = self._objective(division.training, seed)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
+        objective = self._objective(division.training, seed, warm=earlier is not None)
         held_out = None
         if division.validation is not None:
             scorer = Scorer(division.validation, objective.factors(objective.start()), team)
