@@ -1,0 +1,137 @@
+"""SciPy's forms of bounds and constraints, each read as lower <= c(x) <= upper."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
+
+from hamsi._checks import check_choice
+from hamsi.optimize.calls import UserCall, as_numbers, as_vector
+from hamsi.optimize.differences import asks_for_differences, central_differences
+from hamsi.solvers.objective import Vector
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """lower <= values(x) <= upper, row by row. Equal limits make an equality.
+
+    Attributes:
+        jacobian: Gives a dense or sparse matrix with a row for each value.
+        exact: Whether the Jacobian is free of differences.
+    """
+
+    values: Callable[[Vector], Vector]
+    jacobian: Callable[[Vector], Any]
+    lower: Vector
+    upper: Vector
+    exact: bool = True
+
+    def excess(self, values: Vector) -> Vector:
+        """How far each value is above its upper limit, or, if negative, below its lower one."""
+        return values - np.clip(values, self.lower, self.upper)
+
+
+def read_bounds(bounds: Any, size: int) -> Constraint:
+    """From a `Bounds`, or a pair for each variable in which None means no limit."""
+    if isinstance(bounds, Bounds):
+        _refuse_keep_feasible("bounds", bounds)
+        lower, upper = bounds.lb, bounds.ub
+    else:
+        pairs = np.array(bounds, dtype=object)
+        if pairs.shape not in ((size, 2), (1, 2)):
+            raise ValueError(f"bounds must be a Bounds, or {size} pairs of (lowest, highest)")
+        lower = np.array([-np.inf if low is None else low for low in pairs[:, 0]])
+        upper = np.array([np.inf if high is None else high for high in pairs[:, 1]])
+    identity = sparse.eye_array(size, format="csr")
+    return Constraint(lambda x: x, lambda _: identity, *_limits("bounds", lower, upper, size))
+
+
+def read_constraints(constraints: Any, x0: Vector) -> list[Constraint]:
+    """From a dict, a `LinearConstraint` or a `NonlinearConstraint`, or a sequence of them."""
+    if constraints is None:
+        return []
+    if isinstance(constraints, Mapping) or not isinstance(constraints, Iterable):
+        constraints = [constraints]
+    return [_read(f"constraint {index}", each, x0) for index, each in enumerate(constraints)]
+
+
+def _read(name: str, given: Any, x0: Vector) -> Constraint:
+    _refuse_keep_feasible(name, given)
+    if isinstance(given, LinearConstraint):
+        rows = given.A.shape[0]
+        matrix = _as_matrix(f"the matrix of {name}", given.A, rows, x0.size)
+        limits = _limits(name, given.lb, given.ub, rows)
+        return Constraint(lambda x: matrix @ x, lambda _: matrix, *limits)
+    if isinstance(given, NonlinearConstraint):
+        return _nonlinear(name, given.fun, given.jac, (), (given.lb, given.ub), x0)
+    if not isinstance(given, Mapping):
+        raise TypeError(
+            f"{name} must be a dict, a LinearConstraint or a NonlinearConstraint, not {given!r}"
+        )
+    for key in given:
+        check_choice(f"a key of {name}", key, ("type", "fun", "jac", "args"))
+    kind = str(given.get("type")).lower()
+    check_choice(f"the type of {name}", kind, ("eq", "ineq"))
+    upper = 0 if kind == "eq" else np.inf
+    args = given.get("args", ())
+    args = tuple(args) if isinstance(args, list) else args
+    return _nonlinear(name, given.get("fun"), given.get("jac"), args, (0, upper), x0)
+
+
+def _nonlinear(
+    name: str, fun: Any, jac: Any, args: Any, limits: tuple[Any, Any], x0: Vector
+) -> Constraint:
+    call = UserCall(f"the fun of {name}", fun, args)
+    first = as_numbers(f"the value of {name}", call(x0))
+    if not np.isfinite(first).all():
+        raise ValueError(f"{name} must be finite at x0, not {first}")
+    lower, upper = _limits(name, *limits, first.size)
+
+    def values(x: Vector) -> Vector:
+        return as_vector(f"the value of {name}", call(x), first.size)
+
+    if asks_for_differences(jac):
+        return Constraint(values, partial(central_differences, values), lower, upper, exact=False)
+    derivative = UserCall(f"the jac of {name}", jac, args)
+
+    def jacobian(x: Vector) -> Any:
+        return _as_matrix(f"the Jacobian of {name}", derivative(x), first.size, x.size)
+
+    return Constraint(values, jacobian, lower, upper)
+
+
+def _as_matrix(name: str, given: Any, rows: int, columns: int) -> Any:
+    if not sparse.issparse(given):
+        given = as_numbers(name, given)
+        if given.ndim < 2 and given.size == rows * columns and 1 in (rows, columns):
+            given = given.reshape(rows, columns)
+    if given.shape != (rows, columns):
+        raise ValueError(f"{name} must have the shape ({rows}, {columns}), not {given.shape}")
+    return given
+
+
+def _limits(name: str, lower: Any, upper: Any, rows: int) -> tuple[Vector, Vector]:
+    def spread(given: Any) -> Vector:
+        limits = as_numbers(f"the limits of {name}", given)
+        if limits.size == 1:
+            return np.full(rows, limits.item())
+        return as_vector(f"the limits of {name}", limits, rows)
+
+    low, high = spread(lower), spread(upper)
+    empty = ~((low <= high) & (low < np.inf) & (high > -np.inf))
+    if empty.any():
+        row = int(np.argmax(empty))
+        raise ValueError(f"{name}: no number lies from {low[row]} to {high[row]}, at index {row}")
+    return low, high
+
+
+def _refuse_keep_feasible(name: str, given: object) -> None:
+    if np.any(getattr(given, "keep_feasible", False)):
+        raise ValueError(
+            f"{name}: keep_feasible is not offered, since an augmented Lagrangian nears the "
+            "solution from outside; change variables, or use SciPy's trust-constr"
+        )

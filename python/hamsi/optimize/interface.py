@@ -1,0 +1,157 @@
+"""`minimize`: SciPy's arguments in, and SciPy's result out."""
+
+import inspect
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult
+
+from hamsi.optimize.calls import RaisedByUser, UserCall, as_numbers
+from hamsi.optimize.constraints import read_bounds, read_constraints
+from hamsi.optimize.descent import Descent
+from hamsi.optimize.functions import UserSum
+from hamsi.optimize.lagrangian import Solution, minimize_under, violation
+from hamsi.optimize.settings import Options, resolve_method
+from hamsi.solvers.face import Solver
+from hamsi.solvers.objective import Vector
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: Any = (),
+    method: str | Solver | None = None,
+    jac: Callable[..., Any] | bool | str | None = None,
+    hess: Any = None,
+    hessp: Callable[..., Any] | None = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    tol: float | None = None,
+    callback: Callable[..., Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    *,
+    subsets: int | None = None,
+) -> OptimizeResult:
+    """Find a local minimum of a smooth function with the compiled solvers, in float64.
+
+    An exception in any of the caller's functions, Ctrl-C included, comes back as it was raised.
+
+    Args:
+        fun: `fun(x, *args)` returns a number. It may be NaN or infinite where it is not defined.
+        x0: The start, a vector.
+        args: Extra arguments for `fun`, `jac`, `hess` and `hessp`.
+        method: "gd", "newton" (or "Newton-CG"), "newton-tr" ("trust-ncg"), "lbfgs" ("L-BFGS-B"),
+            "hamsi" or "sgd", in any letter case, or a solver from `hamsi.solvers`. The default is
+            "lbfgs", or "hamsi" with `subsets`.
+        jac: `jac(x, *args)` returns the gradient. True says that `fun` returns it after its value.
+            Without it, central differences stand in.
+        hess: `hess(x, *args)` returns the Hessian: dense, sparse or a `LinearOperator`.
+        hessp: `hessp(x, v, *args)` returns the Hessian times v. Without this or `hess`, Newton's
+            method takes differences of the gradient.
+        bounds: A `Bounds`, or a (lowest, highest) pair for each variable. The result lies within
+            them, but `fun` may be called outside.
+        constraints: SciPy's dicts, `LinearConstraint` or `NonlinearConstraint`: one, or a list.
+        tol: Sets both `gtol` and `ctol`.
+        callback: Called after each iteration with x, or with a result if its one parameter is
+            named `intermediate_result`. It may raise `StopIteration` to stop.
+        options: `maxiter` (15,000, or 1,000 for SGD), `gtol` (1e-6, on the gradient's largest
+            entry), `ctol` (1e-8, on the constraints), `time_limit` in seconds, `seed` and `disp`.
+        subsets: Minimize the sum of `fun(x, k, *args)` over k in `range(subsets)`. `jac`, `hess`
+            and `hessp` then also take k, just before `args`.
+
+    Returns:
+        `x`, `fun`, `jac`, `success`, `status`, `message`, `nit`, `nfev`, `njev` and `nhev`. With
+        bounds or constraints, also `maxcv`, the largest violation, and `v`, the multipliers of
+        each constraint and then of the bounds.
+    """
+    solver = resolve_method(method, subsets is not None)
+    chosen = Options.read(options, tol, solver)
+    function = UserSum(fun, args, jac, hess, hessp, subsets)
+    deadline = time.perf_counter() + (chosen.time_limit or math.inf)
+    watch = _watcher(callback, function)
+    descent = Descent(solver, chosen.gtol, chosen.maxiter, deadline, chosen.seed, watch)
+    try:
+        result = _solve(function, _as_start(x0), bounds, constraints, descent, chosen.ctol)
+    except RaisedByUser as raised:
+        error = raised.error
+    else:
+        if chosen.disp:
+            print(result)
+        return result
+    raise error  # Raised in the handler, it would gain the carrier as its context.
+
+
+def _solve(
+    function: UserSum, x: Vector, bounds: Any, constraints: Any, descent: Descent, ctol: float
+) -> OptimizeResult:
+    box = None if bounds is None else read_bounds(bounds, x.size)
+
+    def within_bounds(x: Vector) -> Vector:
+        return np.clip(x, box.lower, box.upper) if box else x
+
+    x = within_bounds(x)
+    _check_start(function, x)
+    limits = read_constraints(constraints, x) + ([box] if box else [])
+    if limits:
+        solution = minimize_under(limits, function, x, descent, ctol)
+    else:
+        solution = Solution(*descent.run(function, x))
+    end, ending = function.at(within_bounds(solution.x)), solution.ending
+    result = OptimizeResult(
+        x=end.x,
+        fun=end.value,
+        jac=end.gradient,
+        success=ending.converged,
+        status=ending.status,
+        message=ending.message,
+        nit=descent.iterations,
+        **function.counts(),
+    )
+    if limits:
+        result.update(maxcv=violation(limits, end.x), v=solution.multipliers)
+    return result
+
+
+def _as_start(x0: ArrayLike) -> Vector:
+    x = np.atleast_1d(as_numbers("x0", x0))
+    if x.ndim != 1 or x.size == 0:
+        raise ValueError(f"x0 must be a vector of one or more numbers, but has the shape {x.shape}")
+    if not np.isfinite(x).all():
+        raise ValueError(f"x0 must be finite, not {x}")
+    return x
+
+
+def _check_start(function: UserSum, x: Vector) -> None:
+    start = function.at(x)
+    if not math.isfinite(start.value):
+        raise ValueError(f"fun is {start.value} at x0; start where it is finite")
+    if not np.isfinite(start.gradient).all():
+        raise ValueError("the gradient is not finite at x0; start where fun is smooth")
+
+
+def _watcher(callback: Callable[..., Any] | None, function: UserSum) -> Callable[[Vector], bool]:
+    """Either of SciPy's two kinds of callback, as a function of x that says whether to stop."""
+    if callback is None:
+        return lambda _: False
+    call, wants_result = UserCall("callback", callback), False
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        wants_result = list(inspect.signature(callback).parameters) == ["intermediate_result"]
+    if wants_result:
+        call = UserCall("callback", lambda result: callback(intermediate_result=result))
+
+    def watch(x: Vector) -> bool:
+        seen = OptimizeResult(x=x.copy(), fun=function.at(x).value) if wants_result else x
+        try:
+            call(seen)
+        except RaisedByUser as raised:
+            if isinstance(raised.error, StopIteration):
+                return True
+            raise
+        return False
+
+    return watch

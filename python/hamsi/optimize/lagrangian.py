@@ -1,0 +1,108 @@
+"""Constraints by the method of multipliers (Nocedal and Wright, section 17.3)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hamsi.optimize.constraints import Constraint
+from hamsi.optimize.descent import Descent
+from hamsi.optimize.differences import GradientDifferences
+from hamsi.optimize.endings import Ending
+from hamsi.optimize.functions import SmoothSum
+from hamsi.solvers.objective import Vector
+
+# The penalty grows after a round that does not cut the constraints' error to this fraction.
+ENOUGH_PROGRESS = 0.25
+GROWTH = 10.0
+MAX_GROWTHS = 14
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Where a minimization ended, with the multipliers of each constraint."""
+
+    x: Vector
+    ending: Ending
+    multipliers: Sequence[Vector] = ()
+
+
+class Lagrangian(SmoothSum):
+    """f(x) + p/2 |excess(c(x) + multipliers / p)|^2. Each term of f carries an equal share."""
+
+    def __init__(
+        self,
+        function: SmoothSum,
+        constraints: Sequence[Constraint],
+        multipliers: Sequence[Vector],
+        penalty: float,
+    ) -> None:
+        exact = all(constraint.exact for constraint in constraints)
+        super().__init__(function.terms, function.exact and exact)
+        self._function = function
+        self._pairs = list(zip(constraints, multipliers, strict=True))
+        self._penalty = penalty
+        self._added_product = GradientDifferences(lambda x: self._added(x)[1], exact)
+
+    def next_multipliers(self, x: Vector) -> list[Vector]:
+        """The multipliers v for which this gradient is that of f + v.c at x."""
+        return [
+            self._penalty * constraint.excess(constraint.values(x) + multipliers / self._penalty)
+            for constraint, multipliers in self._pairs
+        ]
+
+    def hessian_product(self, x: Vector, direction: Vector) -> Vector:
+        """The function's own product, and differences for what the constraints add."""
+        return self._function.hessian_product(x, direction) + self._added_product(x, direction)
+
+    def _evaluate(self, x: Vector, index: int) -> tuple[float, Vector]:
+        value, gradient = self._function.term(x, index)
+        if not np.isfinite(value):
+            return value, gradient
+        added, added_gradient = self._added(x)
+        return value + added / self.terms, gradient + added_gradient / self.terms
+
+    def _added(self, x: Vector) -> tuple[float, Vector]:
+        value, gradient = 0.0, np.zeros_like(x)
+        for (constraint, _), pull in zip(self._pairs, self.next_multipliers(x), strict=True):
+            if not np.isfinite(pull).all():
+                return np.inf, gradient
+            if pull.any():
+                value += float(pull @ pull) / (2 * self._penalty)
+                gradient += constraint.jacobian(x).T @ pull
+        return value, gradient
+
+
+def violation(constraints: Sequence[Constraint], x: Vector) -> float:
+    """The most by which x breaks a constraint."""
+    return _largest([constraint.excess(constraint.values(x)) for constraint in constraints])
+
+
+def minimize_under(
+    constraints: Sequence[Constraint], function: SmoothSum, x: Vector, descent: Descent, ctol: float
+) -> Solution:
+    """Minimize the Lagrangian and move the multipliers, in rounds, until the constraints hold."""
+    multipliers = [np.zeros_like(constraint.lower) for constraint in constraints]
+    # At the start, the penalty should pull somewhat harder than the function does.
+    pull = max(1, _largest([function.at(x).gradient]))
+    penalty = GROWTH * pull / max(1, violation(constraints, x))
+    error, growths, ending = np.inf, 0, Ending.INFEASIBLE
+    while growths <= MAX_GROWTHS:
+        lagrangian = Lagrangian(function, constraints, multipliers, penalty)
+        found, ending = descent.run(lagrangian, x)
+        previous_error = error
+        # Too weak a penalty lets a concave function run away, and such a round is dropped.
+        if ending is not Ending.DIVERGED:
+            x, earlier, multipliers = found, multipliers, lagrangian.next_multipliers(found)
+            # This is zero only if x is feasible and every slack constraint has no multiplier.
+            error = _largest([a - b for a, b in zip(multipliers, earlier, strict=True)]) / penalty
+            out_of_budget = not ending.converged and ending is not Ending.STALLED
+            if error <= ctol or out_of_budget:
+                return Solution(x, ending, multipliers)
+        if not error < ENOUGH_PROGRESS * previous_error:
+            penalty, growths = GROWTH * penalty, growths + 1
+    return Solution(x, ending if ending is Ending.DIVERGED else Ending.INFEASIBLE, multipliers)
+
+
+def _largest(vectors: Sequence[Vector]) -> float:
+    return float(np.abs(np.concatenate(vectors)).max(initial=0))
