@@ -1,0 +1,173 @@
+"""Other libraries' linear classifiers, with every solver that fits each problem."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from linear_problem import ALPHA, Problem, Weights
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.svm import LinearSVC
+
+THREADS = 2
+SCIKIT_LEARN, LIBLINEAR, SNAP_ML, CYANURE = "scikit-learn", "LIBLINEAR", "Snap ML", "cyanure"
+
+# Loosest first. Eight rungs double a large count of iterations, or cut a tolerance tenfold.
+ITERATIONS = tuple(sorted({*range(1, 25), *(round(2 ** (rung / 8)) for rung in range(105))}))
+TOLERANCES = tuple(float(f"{10 ** (1 - rung / 8):.2g}") for rung in range(65))
+# A tolerance that leaves the stop to the iteration limit.
+NEVER = 1e-12
+# The numbers of weights up to which an exact Newton step is likely to win, and is worth a try.
+QUICK_CHOLESKY_SIZE, MAX_CHOLESKY_SIZE = 2000, 10_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """One solver of one library, and the setting that trades its time for accuracy.
+
+    Attributes:
+        fit: `fit(problem, setting)` runs from the arrays in memory to the weights.
+        ladder: The values of that setting, loosest first.
+    """
+
+    library: str
+    solver: str
+    fit: Callable[[Problem, float], Weights]
+    ladder: Sequence[float] = ITERATIONS
+
+    def __str__(self) -> str:
+        return f"{self.library} {self.solver}"
+
+
+def methods_for(problem: Problem) -> list[Method]:
+    """The peers that minimize exactly this objective, the likely fastest first."""
+    if problem.loss == "hinge":  # cyanure has only the squared hinge.
+        return [
+            Method(LIBLINEAR, "-s 3", partial(_liblinear, 3), TOLERANCES),
+            Method(SCIKIT_LEARN, "LinearSVC, by tol", _linear_svc_to_tolerance, TOLERANCES),
+            Method(SCIKIT_LEARN, "LinearSVC, by max_iter", _linear_svc_for_iterations),
+            *(Method(SNAP_ML, f"n_jobs={n}", partial(_snap_svm, n)) for n in (THREADS, 1)),
+            Method(SCIKIT_LEARN, "SGDClassifier", _sgd),
+        ]
+    solvers = ["newton-cg", "lbfgs", "sag", "saga"]
+    classes = len(np.unique(problem.labels)) if problem.loss == "softmax" else 1
+    size = classes * problem.features.shape[1]
+    if size <= MAX_CHOLESKY_SIZE:
+        solvers.insert(0 if size <= QUICK_CHOLESKY_SIZE else len(solvers), "newton-cholesky")
+    general = [Method(SCIKIT_LEARN, name, partial(_regression, name)) for name in solvers]
+    if problem.loss == "softmax":
+        return general
+    return [
+        *(
+            Method(SNAP_ML, f"{form}, n_jobs={n}", partial(_snap_logistic, form == "dual", n))
+            for form, n in (("dual", THREADS), ("dual", 1), ("primal", THREADS))
+        ),
+        *(Method(LIBLINEAR, f"-s {s}", partial(_liblinear, s), TOLERANCES) for s in (7, 0)),
+        *(
+            Method(CYANURE, name, partial(_cyanure, name))
+            for name in ("auto", "miso", "catalyst-miso", "qning-miso", "acc-svrg", "qning-ista")
+        ),
+        Method(SCIKIT_LEARN, "liblinear, dual", partial(_regression, "liblinear", dual=True)),
+        Method(SCIKIT_LEARN, "liblinear", partial(_regression, "liblinear")),
+        *general,
+        Method(SCIKIT_LEARN, "SGDClassifier", _sgd),
+    ]
+
+
+def _regression(solver: str, problem: Problem, iterations: float, dual: bool = False) -> Weights:
+    model = LogisticRegression(
+        C=1 / problem.penalty_on_sum,
+        fit_intercept=problem.intercept,
+        solver=solver,
+        dual=dual,
+        max_iter=int(iterations),
+        tol=NEVER,
+        random_state=0,
+    ).fit(problem.features, problem.labels)
+    return Weights.of(model.coef_, model.intercept_)
+
+
+def _linear_svc(problem: Problem, iterations: int, tolerance: float) -> Weights:
+    model = LinearSVC(
+        loss="hinge",
+        C=1 / problem.penalty_on_sum,
+        fit_intercept=False,
+        max_iter=iterations,
+        tol=tolerance,
+        random_state=0,
+    )
+    return Weights.of(model.fit(problem.features, problem.labels).coef_)
+
+
+def _linear_svc_to_tolerance(problem: Problem, tolerance: float) -> Weights:
+    return _linear_svc(problem, 100_000, tolerance)
+
+
+def _linear_svc_for_iterations(problem: Problem, iterations: float) -> Weights:
+    return _linear_svc(problem, int(iterations), NEVER)
+
+
+def _sgd(problem: Problem, epochs: float) -> Weights:
+    model = SGDClassifier(
+        "hinge" if problem.loss == "hinge" else "log_loss",
+        alpha=ALPHA,
+        fit_intercept=False,
+        max_iter=int(epochs),
+        tol=None,
+        random_state=0,
+    )
+    return Weights.of(model.fit(problem.features, problem.labels).coef_)
+
+
+def _liblinear(solver: int, problem: Problem, tolerance: float) -> Weights:
+    import numba  # noqa: F401  Without it, LIBLINEAR's wrapper copies the rows in a Python loop.
+    from liblinear.liblinearutil import train
+
+    options = f"-q -s {solver} -c {1 / problem.penalty_on_sum} -e {tolerance}"
+    model = train(problem.labels, problem.features, options)
+    coef = np.ctypeslib.as_array(model.w, (problem.features.shape[1],))
+    return Weights.of(math.copysign(1, model.get_labels()[0]) * coef)
+
+
+def _snap_svm(threads: int, problem: Problem, iterations: float) -> Weights:
+    from snapml import SupportVectorMachine
+
+    model = SupportVectorMachine(
+        regularizer=problem.penalty_on_sum, max_iter=int(iterations), tol=0.0, n_jobs=threads
+    )
+    model.fit(problem.features, problem.labels)
+    return Weights.of(model.coef_)
+
+
+def _snap_logistic(dual: bool, threads: int, problem: Problem, iterations: float) -> Weights:
+    import snapml
+
+    model = snapml.LogisticRegression(
+        regularizer=problem.penalty_on_sum,
+        dual=dual,
+        max_iter=int(iterations),
+        tol=0.0,
+        n_jobs=threads,
+    )
+    model.fit(problem.features, problem.labels)
+    return Weights.of(model.coef_)
+
+
+def _cyanure(solver: str, problem: Problem, epochs: float) -> Weights:
+    from cyanure.estimators import Classifier
+
+    model = Classifier(
+        loss="logistic",
+        lambda_1=ALPHA,
+        fit_intercept=False,
+        solver=solver,
+        max_iter=int(epochs),
+        tol=NEVER,
+        duality_gap_interval=int(epochs),  # It then spends no time on checks along the way.
+        n_threads=THREADS,
+        verbose=False,
+        safe=False,
+    )
+    model.fit(problem.features, problem.labels)
+    return Weights.of(np.ravel(model.coef_))
