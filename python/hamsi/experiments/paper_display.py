@@ -50,7 +50,7 @@ def paper_table(results: Results, published: Published | None = None) -> Table:
         )
     notes.append("The last two rows are not the paper's: our solvers on the same plain objective.")
     if any(map(_has_diverged, trials.values())):
-        notes.append("The paper's steps are absolute, and too long for a small data set.")
+        notes.append("The paper's steps are absolute, and too long for many other data sets.")
     notes += [f"{t.contender}: {t.note}" for t in trials.values() if t.status is Status.FAILED]
     title = f"{data.label}: training RMSE after {results.design.budget}"
     return Table(title, rows, "ll" + "r" * len(SCHEMES), notes)
