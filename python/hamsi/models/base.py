@@ -4,7 +4,7 @@ import copy
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from numbers import Integral
@@ -67,6 +67,7 @@ class Problem(Generic[Parameters]):
         parameters_at: Gives the fitted parameters for a point.
         warm: Whether the first point comes from an earlier fit.
         fingerprints: Of the data that was given to fit, and of the part of it that is trained on.
+        notes: Labelled lines for the report.
     """
 
     objective: Objective
@@ -78,6 +79,7 @@ class Problem(Generic[Parameters]):
     held_out: HeldOut | None
     warm: bool
     fingerprints: Iterable[str]
+    notes: Mapping[str, str] = field(default_factory=dict)
 
 
 class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
@@ -236,6 +238,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             validation_data=problem.held_out.description if problem.held_out else None,
             setup_seconds=setup_seconds,
             used_data=chose | dict.fromkeys(problem.fingerprints, "training"),
+            notes=dict(problem.notes),
         )
         _announce_trouble(outcome)
 

@@ -15,8 +15,9 @@ from hamsi._checks import check_count, check_number
 from hamsi.data.arrays import as_column, refuse_rows
 from hamsi.data.examples import Examples
 from hamsi.models.base import Estimator, Parameters
+from hamsi.models.class_scores import score_classes
 from hamsi.storage.contents import Contents, expect
-from hamsi.training.report import Report, Scores
+from hamsi.training.report import Report
 
 # The core and the predictions find NaN on their own passes over the features, and name its row.
 _FEATURE_CHECKS: dict[str, Any] = {
@@ -51,19 +52,24 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
     def evaluate(self, X: Any, y: ArrayLike) -> Report:
-        """The fit's report, with `test` set to the accuracy and mean loss on these examples.
+        """The fit's report, with `test` set to the scores on these examples.
+
+        They are accuracy, AUC and, if the model has `predict_log_proba`, log loss. Each has a 95%
+        interval, and the score of a model that knows only `class_shares_`.
 
         The training and validation examples are refused, since they helped to choose the model.
         """
         parameters = self._fitted
         examples = self._known_examples(X, y)
         report = self._report_for_testing(examples.fingerprint())
-        correct = self.predict(X) == self.classes_[examples.classes]
-        metrics = {
-            "accuracy": float(correct.mean()),
-            "mean_loss": self._mean_loss(parameters, examples),
-        }
-        return replace(report, test=Scores(metrics, {"rows": len(examples)}))
+        scores = score_classes(
+            examples.classes,
+            self.decision_function(X),
+            self.predict_log_proba(X) if hasattr(self, "predict_log_proba") else None,
+            getattr(self, "class_shares_", None),
+            self._mean_loss(parameters, examples),
+        )
+        return replace(report, test=scores)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -76,6 +82,8 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
     def _with_labels_and_columns(self, contents: Contents) -> Contents:
         contents.put_labels("classes", self.classes_)
         contents.facts["columns"] = self.n_features_in_
+        if hasattr(self, "class_shares_"):
+            contents.arrays["class_shares"] = self.class_shares_
         if hasattr(self, "feature_names_in_"):
             contents.put_labels("column_names", self.feature_names_in_)
         return contents
@@ -84,6 +92,8 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
         self.classes_ = contents.labels("classes")
         self.n_features_in_ = check_count("columns", contents.facts["columns"])
         expect(len(self.classes_) > 1, "it has fewer than two classes")
+        if "class_shares" in contents.arrays:
+            self.class_shares_ = contents.array("class_shares", np.float64, self.classes_.shape)
         if "column_names.json" in contents.arrays:
             self.feature_names_in_ = contents.labels("column_names")
 
@@ -96,6 +106,7 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, classes = np.unique(y, return_inverse=True)
         weights = _sample_weights(sample_weight, len(y))
+        self.class_shares_ = np.bincount(classes, weights) / weights.sum()
         if self.class_weight is not None:
             by_class = compute_class_weight(
                 self.class_weight, classes=self.classes_, y=y, sample_weight=weights

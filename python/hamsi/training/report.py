@@ -1,9 +1,12 @@
 """What happened in a fit, and what its result may be said to score."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from hamsi._files import PathLike
 from hamsi.training.early_stopping import EarlyStopping
@@ -11,6 +14,11 @@ from hamsi.training.history import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+JSON_VERSION = 1
+
+# What could begin markup, a link or a new cell. An underscore inside a word cannot.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 class StopReason(StrEnum):
@@ -32,24 +40,41 @@ class Scores:
     Attributes:
         metrics: The value of each metric, by name.
         counts: The number of rows, and of rows that need a remark, by name.
+        intervals: The ends of a 95% interval, for the metrics that have one.
+        baselines: What a model with no skill scores on the same rows, by metric.
+        interval_method: How the intervals were found.
     """
 
     metrics: Mapping[str, float]
     counts: Mapping[str, int]
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    interval_method: str = ""
 
     def __getattr__(self, name: str) -> float:
-        for figures in vars(self).values():
+        # Through vars, since pickle and copy ask for attributes before there are any fields.
+        for figures in (vars(self).get("metrics", {}), vars(self).get("counts", {})):
             if name in figures:
                 return figures[name]  # type: ignore[no-any-return]
         raise AttributeError(f"there is no score named {name!r}")
 
     def __str__(self) -> str:
-        metrics = ", ".join(
-            f"{name.upper() if len(name) <= 4 else name.replace('_', ' ')} {value:.4f}"
-            for name, value in self.metrics.items()
-        )
+        metrics = ", ".join(f"{_title(name)} {value:.4f}" for name, value in self.metrics.items())
         counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in self.counts.items())
         return f"{metrics} ({counts})"
+
+    def facts(self) -> dict[str, str]:
+        """A labelled line for each metric that has an interval, and one for the method."""
+        facts = {}
+        for name, (low, high) in self.intervals.items():
+            line = f"{self.metrics[name]:.4f} (95% interval {low:.4f} to {high:.4f})"
+            if name in self.baselines:
+                line += f"; no skill scores {self.baselines[name]:.4f}"
+            title = _title(name)
+            facts[title[0].upper() + title[1:]] = line
+        if self.interval_method:
+            facts["Intervals"] = self.interval_method
+        return facts
 
 
 @dataclass(frozen=True)
@@ -96,6 +121,7 @@ class Report:
         used_data: The role, "training" or "validation", of the data with each fingerprint.
         test: Scores on data that chose nothing. `evaluate` returns a report that has them.
         ranking: For a recommender, the scores of its lists on that data.
+        notes: Labelled lines in which the estimator describes itself.
     """
 
     solver: str
@@ -109,6 +135,7 @@ class Report:
     used_data: Mapping[str, str]
     test: Scores | None = None
     ranking: Rankings | None = None
+    notes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def chosen_on(self) -> str | None:
@@ -126,6 +153,7 @@ class Report:
         choice = f"the best under {self.rule}" if self.rule else "the last"
         facts = {
             "Solver": self.solver,
+            **self.notes,
             "Stopped": f"{self.stop_reason}, after epoch {last.epoch} ({last.passes:.1f} passes)",
             "Time": f"{last.seconds:.3f} s in the solver, {self.setup_seconds:.3f} s of set-up",
             "Delivered": f"epoch {self.delivered_epoch}, {choice}",
@@ -141,6 +169,8 @@ class Report:
                 caveat = " (not a test score: this data chose the epoch)" if self.rule else ""
                 facts["Validation"] = f"{self.metric} {delivered.validation_error:.4f}{caveat}"
         facts["Test"] = str(self.test or "none yet; evaluate() scores data that took no part")
+        if self.test:
+            facts |= self.test.facts()
         if ranking := self.ranking:
             hits = f"{ranking.users:,} users; a hit is rated {ranking.relevant:.3g} or more"
             facts[f"Top {ranking.k}"] = f"{ranking.model} ({hits})"
@@ -148,7 +178,19 @@ class Report:
         return facts
 
     def __repr__(self) -> str:
-        return "\n".join(f"{label:<12}{text}" for label, text in self.facts().items())
+        return "\n".join(f"{label:<11} {text}" for label, text in self.facts().items())
+
+    def to_markdown(self) -> str:
+        """The labelled lines as a Markdown table, in which no text acts as markup."""
+        rows = (f"| {_plain(label)} | {_plain(text)} |\n" for label, text in self.facts().items())
+        return "| Report | |\n| --- | --- |\n" + "".join(rows)
+
+    def to_json(self) -> str:
+        """Every field and `chosen_on`, under a `format` and a `version`. NaN becomes null."""
+        heading = {"format": "hamsi report", "version": JSON_VERSION}
+        fields = heading | asdict(self) | {"chosen_on": self.chosen_on}
+        encoded = msgspec.json.encode(fields, enc_hook=lambda number: number.item())
+        return msgspec.json.format(encoded).decode() + "\n"
 
     def plot(self, path: PathLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the training and validation curves, with the delivered epoch marked.
@@ -160,3 +202,11 @@ class Report:
         with canvas(path, ax) as axes:
             draw_history(axes, self.history, self.metric, self.delivered_epoch)
         return axes
+
+
+def _title(metric: str) -> str:
+    return metric.upper() if len(metric) <= 4 else metric.replace("_", " ")
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
