@@ -1,0 +1,119 @@
+"""Decides which column of a table is the label, and which are the features."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hamsi.data.labelled import Schema
+
+# In order of preference, since "y" is also a coordinate.
+_LABEL_NAMES = (r"(class[ _.-]?)?labels?|class|target|outcome", "y")
+# What pandas and R call the row labels that they write as a first column.
+_ROW_LABELS = re.compile(r"|Unnamed: 0|row\.?names")
+_MOST_LISTED = 20
+
+
+def is_label_name(name: str) -> bool:
+    """Whether label columns usually have this name."""
+    return any(re.fullmatch(usual, name, re.IGNORECASE) for usual in _LABEL_NAMES)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A table's columns, and what the caller says about them.
+
+    Attributes:
+        cells: The header's cells, all empty if there is no header.
+        target, ignore: Columns, by name or by position from 0.
+    """
+
+    cells: Sequence[str]
+    target: str | int | None
+    ignore: Sequence[str | int]
+
+    @property
+    def names(self) -> list[str]:
+        """A column without a name is called by its position."""
+        return [cell or f"column {position}" for position, cell in enumerate(self.cells)]
+
+    def label(self) -> int:
+        """The label's column: as chosen, else by its usual name, or with no header the last."""
+        if self.target is not None:
+            return self._locate(self.target)
+        kept = self._kept()
+        if kept and not any(self.cells):
+            return kept[-1]
+        for usual in _LABEL_NAMES:
+            matches = [i for i in kept if re.fullmatch(usual, self.cells[i], re.IGNORECASE)]
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                break
+        raise ValueError(
+            f"cannot tell which of the columns {_listed(self.names)} holds the label; "
+            "choose with target="
+        )
+
+    def features(self, label: int) -> tuple[list[int], tuple[str, ...] | None]:
+        """The features of a training file, and the names that a model should keep for them."""
+        positions = [i for i in self._kept() if i != label]
+        if not positions:
+            raise ValueError(f"none of its columns {_listed(self.names)} is left as a feature")
+        # With no header, names are needed only to remember that the features did not come first.
+        if not any(self.cells) and positions == list(range(len(self.cells) - 1)):
+            return positions, None
+        all_names = self.names
+        names = tuple(all_names[i] for i in positions)
+        self._refuse_repeats(names)
+        return positions, names
+
+    def matching(self, schema: Schema, label: int | None) -> list[int]:
+        """The columns that hold a model's features, in its order. `label` is None if not read."""
+        has_header, places = any(self.cells), {name: i for i, name in enumerate(self.names)}
+        missing = [name for name in schema.names or () if name not in places]
+        by_name = schema.names is not None and (has_header or not missing)
+        if label is None and self.target is not None and not by_name:
+            label = self.label()
+        kept = [i for i in self._kept() if i != label]
+        if schema.names is not None and by_name and (has_header or len(kept) != schema.width):
+            if missing:
+                raise ValueError(f"it lacks the model's columns {_listed(missing)}")
+            self._refuse_repeats(schema.names)
+            return [places[name] for name in schema.names]
+        if label is None and len(kept) == schema.width + 1:
+            if schema.names is not None:
+                raise ValueError("it has no header, so say which column is the label with target=")
+            kept.remove(self.label())
+        if len(kept) != schema.width:
+            raise ValueError(f"it has {len(kept):,} features, but the model has {schema.width:,}")
+        return kept
+
+    def _kept(self) -> list[int]:
+        dropped = {self._locate(choice) for choice in self.ignore}
+        if any(self.cells) and _ROW_LABELS.fullmatch(self.cells[0]):
+            dropped.add(0)
+        return [i for i in range(len(self.cells)) if i not in dropped]
+
+    def _locate(self, choice: str | int) -> int:
+        if isinstance(choice, int) and 0 <= choice < len(self.cells):
+            return choice
+        for spelling in (str, str.casefold):
+            wanted = spelling(str(choice))
+            matches = [i for i, name in enumerate(self.names) if spelling(name) == wanted]
+            if len(matches) == 1:
+                return matches[0]
+        raise ValueError(f"{choice!r} does not name one of the columns {_listed(self.names)}")
+
+    def _refuse_repeats(self, names: Sequence[str]) -> None:
+        counts = Counter(self.names)
+        if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+            raise ValueError(f"features are found by name, but {_listed(repeated)} repeat")
+
+
+def _listed(names: Sequence[str]) -> str:
+    """Of a long list, both ends are shown, since that is where labels are."""
+    shown, half = [repr(name[:40]) for name in names], _MOST_LISTED // 2
+    if len(shown) > _MOST_LISTED:
+        shown[half:-half] = [f"and {len(shown) - _MOST_LISTED:,} more"]
+    return f"[{', '.join(shown)}]"

@@ -1,0 +1,171 @@
+"""Reads a classifier's features, with or without their labels, from a file."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._files import PathLike
+from hamsi._native.threads import default_jobs
+from hamsi.data.arrays import RowError, refuse_rows
+from hamsi.data.labelled import Labelled, Schema
+from hamsi.data.reading.binary_tables import ParquetTable
+from hamsi.data.reading.cells import DecimalMark
+from hamsi.data.reading.database import Connection, connect
+from hamsi.data.reading.feature_columns import Heading, is_label_name
+from hamsi.data.reading.fields import Field, Table
+from hamsi.data.reading.labels import as_labels
+from hamsi.data.reading.libsvm import LibsvmFile, is_libsvm
+from hamsi.data.reading.sources import unpack
+from hamsi.data.reading.text import as_utf8
+from hamsi.data.reading.text_table import TextFormat, TextTable
+
+_TABLE_FILE = r".+\.(csv|tsv|parquet|libsvm|svm)(\.(gz|bz2|xz))?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """What the caller says about a file. Whatever is None is found from the file.
+
+    Attributes:
+        target: The labels' column, by name or by position from 0.
+        ignore: Columns that are not features.
+        zero_based: A LIBSVM file's indices start at 0, even if it does not use that one.
+        header, delimiter, decimal, encoding: As for `read_ratings`.
+    """
+
+    target: str | int | None = None
+    ignore: Sequence[str | int] = ()
+    zero_based: bool = False
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: DecimalMark | None = None
+    encoding: str = "utf-8"
+
+
+def read_labelled(
+    path: PathLike, layout: Layout | None = None, schema: Schema | None = None
+) -> Labelled:
+    """Read float32 features and labels from delimited text, Parquet or LIBSVM, packed or not.
+
+    Args:
+        path: The file.
+        layout: Needed only where the reader cannot tell.
+        schema: The columns and labels of a model or of its training file, which these must match.
+
+    Raises:
+        ValueError: The file is ambiguous or has a bad row. The message names the line.
+    """
+    layout, classes = layout or Layout(), None if schema is None else schema.classes
+    with _open(path, layout, schema) as table:
+        if isinstance(table, LibsvmFile):
+            features, names = table.features(schema, layout.zero_based)
+            refuse_rows(table.labels % 1 != 0, table.labels, "the label {} is not a whole number")
+            return Labelled(features, as_labels(table.labels, classes), names)
+        heading = _heading(table, layout)
+        label = heading.label()
+        if schema is None:
+            positions, names = heading.features(label)
+        else:
+            positions, names = heading.matching(schema, label), schema.names
+        if label in positions:
+            found = heading.names[label]
+            raise ValueError(f"{found!r} is a feature; choose the labels with target=")
+        fields = _feature_fields(heading, positions)
+        *columns, labels = table.read([*fields, Field(label, "id", "label")])
+        return Labelled(_side_by_side(columns, fields), as_labels(labels, classes), names)
+
+
+def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) -> Any:
+    """Read a model's features, in its order, and neither the labels nor any other column."""
+    layout = layout or Layout()
+    with _open(path, layout, schema) as table:
+        if isinstance(table, LibsvmFile):
+            return table.features(schema, layout.zero_based)[0]
+        heading = _heading(table, layout)
+        fields = _feature_fields(heading, heading.matching(schema, None))
+        return _side_by_side(table.read(fields), fields)
+
+
+@contextmanager
+def _open(path: PathLike, layout: Layout, schema: Schema | None) -> Iterator[Table | LibsvmFile]:
+    """Yield the file's table. Errors in the block gain the file's name and the row's line."""
+    with (
+        TemporaryDirectory(prefix="hamsi-") as folder,
+        connect(scratch := Path(folder), default_jobs()) as database,
+    ):
+        table: Table | LibsvmFile
+        try:
+            source = unpack(Path(path).expanduser(), _TABLE_FILE, scratch)
+            if source.format == "npz":
+                raise ValueError("features must be in delimited text, Parquet or LIBSVM's format")
+            if source.format == "parquet":
+                table = ParquetTable(database, source.path, TextFormat(decimal=layout.decimal))
+            elif is_libsvm(text := as_utf8(source.path, layout.encoding, scratch)):
+                if layout.target is not None or layout.ignore:
+                    raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")
+                table = LibsvmFile(text)
+            else:
+                table = _text_table(database, text, scratch, layout, schema)
+            try:
+                yield table
+            except RowError as error:
+                is_text = schema is None and error.problem.endswith("is not a number")
+                advice = "; if this column is no feature, leave it out with ignore=" * is_text
+                raise ValueError(f"{table.locate(error.row)}: {error.problem}{advice}") from None
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{path}: {error}") from None
+    if isinstance(table, TextTable) and table.head.doubt:
+        warnings.warn(f"{path}: {table.head.doubt}", stacklevel=4)
+
+
+def _text_table(
+    database: Connection, path: Path, scratch: Path, layout: Layout, schema: Schema | None
+) -> TextTable:
+    chosen = {it.casefold() for it in (layout.target, *layout.ignore) if isinstance(it, str)}
+    features = set(schema.names or ()) if schema else set()
+
+    def is_name(cell: str) -> bool:
+        return cell in features or cell.casefold() in chosen or is_label_name(cell)
+
+    def opened(given: TextFormat) -> TextTable:
+        return TextTable(database, path, scratch, given, min_columns=2, is_name=is_name)
+
+    table = opened(given := TextFormat(layout.header, layout.delimiter, layout.decimal))
+    if layout.header is not None or table.head.header is not None:
+        return table
+    # Pixels and wavelengths are named by numbers, which makes a header look like data.
+    first, *others = (row.cells for row in table.head.body)
+    words = {cell for cell in first if cell not in features and len(cell) > 1 and is_name(cell)}
+    if words.difference(*others) or (features and features <= set(first)):
+        return opened(replace(given, header=True))
+    return table
+
+
+def _heading(table: Table, layout: Layout) -> Heading:
+    unnamed = isinstance(table, TextTable) and table.head.header is None
+    return Heading(
+        [""] * len(table.names) if unnamed else table.names, layout.target, layout.ignore
+    )
+
+
+def _feature_fields(heading: Heading, positions: Sequence[int]) -> list[Field]:
+    names = heading.names
+    return [Field(position, "number", f"{names[position]!r} cell") for position in positions]
+
+
+def _side_by_side(columns: Sequence[Any], fields: Sequence[Field]) -> NDArray[np.float32]:
+    if len(columns[0]) == 0:
+        raise ValueError("it has no rows")
+    with np.errstate(over="ignore"):
+        features = np.stack(columns, axis=1, dtype=np.float32)
+    if not (finite := np.isfinite(features)).all():
+        row, column = divmod(int(finite.argmin()), len(fields))
+        raise RowError(f"the {fields[column].name} is not a finite 32-bit number", row)
+    return features

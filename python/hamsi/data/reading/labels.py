@@ -1,0 +1,59 @@
+"""Turns a file's column of labels into classes."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi._native.threads import make_team
+from hamsi.data.arrays import refuse_rows
+from hamsi.data.ids import IdColumn, encode
+from hamsi.data.reading.dialect import is_number
+from hamsi.data.reading.fields import Column
+
+_MISSING = re.compile(r"nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
+
+
+def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
+    """Integers or text, as written. Given a model's `classes`, each label must be one of them."""
+    ids = encode(column, "label", make_team())
+    texts = [str(label) for label in ids.vocabulary.ids.tolist()]
+    if classes is not None:
+        return classes[_positions_among(classes, texts, ids)[ids.codes]]
+    if ids.vocabulary.ids.dtype != object:
+        return ids.decode()
+    _check_numbers(texts, ids)
+    return np.array(texts)[ids.codes]
+
+
+def _positions_among(classes: NDArray[Any], texts: list[str], ids: IdColumn) -> NDArray[np.intp]:
+    known = classes.tolist()
+    places = {_number(str(label)): i for i, label in enumerate(known) if is_number(str(label))}
+    spelled = {str(label): i for i, label in enumerate(known)}
+    # One file may write +1 or 1.0 where another writes 1.
+    positions = [
+        spelled.get(text, places.get(_number(text), -1) if is_number(text) else -1)
+        for text in texts
+    ]
+    _refuse([position < 0 for position in positions], ids, "is not among the training labels")
+    return np.array(positions)
+
+
+def _check_numbers(texts: list[str], ids: IdColumn) -> None:
+    """Among numbers, a mark for a missing value or a fraction would pass for another class."""
+    missing = [_MISSING.fullmatch(text) is not None for text in texts]
+    present = [text for text, absent in zip(texts, missing, strict=True) if not absent]
+    if all(map(is_number, present)):
+        _refuse(missing, ids, "marks a missing value")
+        fractions = [not _number(text).is_integer() for text in texts]
+        _refuse(fractions, ids, "is a fraction, not a class; choose the labels with target=")
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _refuse(bad_labels: list[bool], ids: IdColumn, problem: str) -> None:
+    if any(bad_labels):
+        refuse_rows(np.array(bad_labels)[ids.codes], ids.decode(), f"the label {{}} {problem}")

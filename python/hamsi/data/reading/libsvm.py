@@ -1,0 +1,122 @@
+"""Sparse rows in LIBSVM's format, read by scikit-learn."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hamsi.data.arrays import RowError
+from hamsi.data.labelled import Schema
+from hamsi.data.reading.dialect import is_number
+from hamsi.data.reading.text import LineError, read_lines
+
+_ROW_START = re.compile(r"([-+\d.,:eE]+|\w+)\s+(qid|\d+):[-+.\w]+(\s|$)")
+_HEAD_LINES = 200
+_BLOCK_LINES = 1000
+
+
+def is_libsvm(path: Path) -> bool:
+    """Whether the first row that is more than a label goes on with `index:value`."""
+    rows = (line.partition("#")[0].strip() for line in islice(read_lines(path), _HEAD_LINES))
+    return bool(_ROW_START.match(next((row for row in rows if row and not is_number(row)), "")))
+
+
+class LibsvmFile:
+    """A file whose rows are a label and then `index:value` pairs.
+
+    Attributes:
+        labels: As the numbers that they spell.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            with path.open("rb") as stream:
+                self._by_index, self.labels = _parse(stream)
+        except (ValueError, OverflowError):
+            self._refuse_bad_line()
+            raise
+
+    def features(
+        self, schema: Schema | None, zero_based: bool
+    ) -> tuple[Any, tuple[str, ...] | None]:
+        """A CSR matrix and its columns' names.
+
+        Indices start at 1 unless the training file has a 0. Its columns are then named "index 0"
+        and so on, which tells a later file's start even if that file has no 0.
+        """
+        matrix = self._by_index
+        self._refuse(~np.isfinite(matrix.data), "a value is not a finite 32-bit number")
+        if schema is None:
+            zero_based = zero_based or bool((matrix.indices == 0).any())
+        elif schema.names is not None:
+            if schema.names != _names_from_zero(schema.width):
+                raise ValueError("the model's columns have names, and a LIBSVM file's have none")
+            zero_based = True
+        if not zero_based:
+            advice = "if the model's first column is index 0, pass zero_based=True"
+            self._refuse(matrix.indices == 0, f"it has the index 0, but they start at 1; {advice}")
+        first = 0 if zero_based else 1
+        found = matrix.shape[1] - first
+        width = found if schema is None else schema.width
+        kind = np.int32 if max(matrix.nnz, found, width) < 2**31 else np.int64
+        parts = matrix.data, (matrix.indices - first).astype(kind), matrix.indptr.astype(kind)
+        features = csr_array(parts, (matrix.shape[0], max(found, width)))
+        if found > width:
+            warnings.warn(
+                f"the indices go up to {found + first - 1:,}, but the model's end at "
+                f"{width + first - 1:,}; the others are left out",
+                stacklevel=1,
+            )
+            features = features[:, :width]
+        return features, _names_from_zero(width) if zero_based else None
+
+    def locate(self, row: int) -> str:
+        """The line that holds a row."""
+        return f"line {next(islice(self._rows(), row, None))[0]}"
+
+    def _rows(self) -> Iterator[tuple[int, bytes]]:
+        with self._path.open("rb") as stream:
+            yield from (it for it in enumerate(stream, 1) if it[1].partition(b"#")[0].strip())
+
+    def _refuse(self, bad_values: NDArray[np.bool_], problem: str) -> None:
+        if bad_values.any():
+            row = self._by_index.indptr.searchsorted(bad_values.argmax(), "right") - 1
+            raise RowError(problem, int(row))
+
+    def _refuse_bad_line(self) -> None:
+        """scikit-learn's errors name no line, so it is given ever less of the file."""
+        rows = self._rows()
+        while block := list(islice(rows, _BLOCK_LINES)):
+            if _fault(b"".join(line for _, line in block)):
+                for number, line in block:
+                    if fault := _fault(line):
+                        problem = f"expected a numeric label and then index:value pairs ({fault})"
+                        raise LineError(problem, number)
+
+
+def _parse(stream: IO[bytes]) -> tuple[Any, NDArray[np.float64]]:
+    from sklearn.datasets import load_svmlight_file
+
+    # Column j is index j. Left to guess, scikit-learn shifts any file that happens to lack a 0.
+    features, labels = load_svmlight_file(stream, dtype=np.float32, zero_based=True)
+    return features, labels
+
+
+def _fault(lines: bytes) -> str | None:
+    try:
+        _parse(BytesIO(lines))
+    except (ValueError, OverflowError) as error:
+        return str(error)[:120]
+    return None
+
+
+def _names_from_zero(width: int) -> tuple[str, ...]:
+    return tuple(f"index {index}" for index in range(width))
