@@ -1,5 +1,6 @@
 """`hamsi fit`."""
 
+import copy
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,11 +8,14 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import hamsi
-from hamsi.cli.fitting import Sources, Training, as_held_out
+from hamsi.cli import classifiers
+from hamsi.cli.classifiers import Classification
+from hamsi.cli.fitting import Parts, Sources, Training, as_held_out, changed_flags, refuse_flags
 from hamsi.cli.messages import say
 from hamsi.cli.ratings import Factorization
-from hamsi.cli.reading import RatingsLayout
+from hamsi.cli.reading import RatingsLayout, TableColumns
 
+Kind = Literal["factorization", "svm", "softmax"]
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
@@ -19,6 +23,7 @@ def fit(
     data: Path,
     /,
     *,
+    kind: Annotated[Kind | None, Parameter(name="--model")] = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     test: str | None = None,
     validation: str | None = None,
@@ -28,15 +33,19 @@ def fit(
     verbose: Annotated[Switch, Parameter(alias="-v")] = False,
     quiet: Annotated[Switch, Parameter(alias="-q")] = False,
     factorization: Factorization = Factorization(),
+    classification: Classification = Classification(),
+    table: TableColumns = TableColumns(),
     training: Training = Training(),
     layout: RatingsLayout = RatingsLayout(),
 ) -> None:
-    """Fit a model to a file of ratings, save it, and print the report of the fit.
+    """Fit a model to ratings or to a labelled table, save it, and print the report of the fit.
 
     Ctrl-C stops training, and saves the best model so far without replacing any file.
 
     Args:
         data: Ratings: delimited text, Matrix Market, Parquet or .npz, or a zip or folder of one.
+            For a classifier: delimited text, Parquet or LIBSVM.
+        kind: The default is the warm start's kind, or else factorization, which is for ratings.
         output: Where to save the model.
         test: A file, or a fraction of DATA to hold out, on which to score the finished model.
         validation: A file or a fraction that decides when to stop and which epoch to keep.
@@ -55,14 +64,24 @@ def fit(
     check_writable([output, plot], [*sources.files, warm_start])
     tell = (lambda message: None) if quiet else say
 
-    kind = factorization
     earlier = None if warm_start is None else hamsi.load(warm_start)
-    model = kind.estimator(earlier).set_params(
+    name = _kind_to_fit(kind, earlier)
+    if for_ratings := name == "factorization":
+        refuse_flags(name, [*changed_flags(classification), *changed_flags(table)])
+        model: Any = factorization.estimator(earlier)
+    else:
+        refuse_flags(name, [*changed_flags(factorization), *layout.flags_for_ratings()])
+        model = classification.estimator(name, earlier)
+    model.set_params(
         **training.settings(),
         warm_start=earlier is not None,
         verbose=verbose or (False if quiet else None),
     )
-    parts = kind.read(sources, layout, earlier)
+    if for_ratings:
+        parts = factorization.read(sources, layout, earlier)
+    else:
+        parts = classifiers.read(sources, table.layout(layout, layout.decimal), earlier)
+    save = factorization.save if for_ratings else type(model).save
     tell(f"read {parts.description}")
 
     earlier_report = getattr(model, "report_", None)
@@ -71,11 +90,11 @@ def fit(
     except KeyboardInterrupt:
         report = getattr(model, "report_", None)
         if output is not None and report is not earlier_report and report and report.history:
-            kind.save(_as_saved(model), path := _free_name(output))
+            save(_as_saved(model, parts), path := _free_name(output))
             say(f"saved epoch {report.delivered_epoch} to {path}; --warm-start goes on from it")
         raise
     if output is not None:
-        kind.save(_as_saved(model), output)
+        save(_as_saved(model, parts), output)
     tell("the model is not saved without --output" if output is None else f"saved {output}")
 
     report = model.report_ if parts.test is None else model.evaluate(*parts.test)
@@ -84,9 +103,23 @@ def fit(
         report.plot(plot)
 
 
-def _as_saved(model: Any) -> Any:
-    """How this one command ran should not carry over to a refit in Python."""
-    return model.set_params(warm_start=False, verbose=None)
+def _kind_to_fit(asked: Kind | None, earlier: Any | None) -> str:
+    if earlier is None:
+        return asked or "factorization"
+    kind = classifiers.kind_of(earlier)
+    if asked not in (None, kind):
+        raise ValueError(f"--model is {asked}, but the warm start's model is {kind}")
+    return kind
+
+
+def _as_saved(model: Any, parts: Parts) -> Any:
+    """How this one command ran should not carry over to a refit in Python, but names should."""
+    import numpy as np
+
+    saved = copy.copy(model).set_params(warm_start=False, verbose=None)
+    if parts.feature_names is not None:
+        saved.feature_names_in_ = np.array(parts.feature_names, object)
+    return saved
 
 
 def _free_name(output: Path) -> Path:

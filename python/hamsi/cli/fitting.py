@@ -1,6 +1,7 @@
 """What `hamsi fit` asks of every kind of model: its settings, and its data in three parts."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +47,35 @@ class Parts:
         training, test: The positional arguments of `fit` and of `evaluate`.
         validation: The `validation` argument of `fit`.
         description: The training data, for a line of progress.
+        feature_names: For the saved model, which finds a later file's columns by them.
     """
 
     training: tuple[Any, ...]
     validation: Any
     test: tuple[Any, ...] | None
     description: str
+    feature_names: tuple[str, ...] | None = None
 
 
 def given(options: Any) -> dict[str, Any]:
     """The options of a dataclass that were set. The others keep the estimator's own values."""
     return {name: value for name, value in asdict(options).items() if value is not None}
+
+
+def changed_flags(options: Any) -> list[str]:
+    """The options of a dataclass that differ from their defaults, as they are typed."""
+    return [
+        f"--{'no-' * (value is False)}{each.name.removeprefix('fit_').replace('_', '-')}"
+        for each in fields(options)
+        if (value := getattr(options, each.name)) != each.default
+    ]
+
+
+def refuse_flags(model: str, flags: Sequence[str]) -> None:
+    """Raise for the first of some options that belong to another kind of model, if any."""
+    if flags:
+        article = "an" if model == "svm" else "a"
+        raise ValueError(f"{flags[0]} is not an option of {article} {model} model")
 
 
 @Parameter(name="*", group=Group.create_ordered("Training"))
@@ -65,10 +84,12 @@ class Training:
     """The settings that all estimators share.
 
     Args:
-        solver: hamsi (the default), sgd, lbfgs or als.
+        solver: For ratings, hamsi (the default), sgd, lbfgs or als. For a classifier, auto (the
+            default), lbfgs, newton, newton-tr, hamsi, gd, sgd, or the SVM's dual.
         max_epochs: The epoch limit. By default SGD runs 20, and the others until they converge.
         time_limit: Seconds after which training stops.
-        tol: The relative change in the objective that counts as converged. The default is 0.001.
+        tol: The relative change in the objective that counts as converged, or for an SVM the gap
+            to its minimum. The default is 0.001 for that gap and for ratings, and else 1e-6.
         patience: Stop when this many epochs in a row fail to lower the validation error. The
             default is 5. Without --validation, setting it holds out 10%.
         threads: The default is every core that the process may use.
@@ -88,7 +109,7 @@ class Training:
         from hamsi.solvers.settings import resolve_solver
         from hamsi.training.early_stopping import EarlyStopping
 
-        if self.solver is not None:
+        if self.solver is not None and self.solver != "auto":
             resolve_solver(self.solver)  # A typo should not wait for the data to be read.
         settings = given(self)
         # A saved model's threads suited the machine that it was fitted on.

@@ -6,8 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import hamsi
-from hamsi.cli import ratings
-from hamsi.cli.reading import PairsLayout
+from hamsi.cli import classifiers, ratings
+from hamsi.cli.fitting import changed_flags, refuse_flags
+from hamsi.cli.reading import GROUP, DecimalOption, PairsLayout, TableColumns
 from hamsi.cli.writing import Destination
 
 
@@ -16,22 +17,36 @@ def predict(
     data: Path,
     /,
     *,
-    clip: Annotated[bool, Parameter(show_default=False)] = True,
+    clip: bool | None = None,
+    probabilities: Annotated[bool, Parameter(negative="", show_default=False)] = False,
     threads: int | None = None,
     destination: Destination = Destination(),
     layout: PairsLayout = PairsLayout(),
+    decimal: Annotated[DecimalOption, Parameter(group=GROUP)] = None,
+    table: TableColumns = TableColumns(),
 ) -> None:
-    """Predict a rating for each row of a file, in the file's order.
+    """Predict a rating or a label for each row of a file, in the file's order.
 
     An unknown user or item gets the mean plus any known bias, and a warning counts such rows.
 
     Args:
         model: A model that `hamsi fit` saved.
-        data: Users and items, in any format that `hamsi fit` reads. Other columns are ignored.
-        clip: Keep predictions within the range of the training ratings, as is the default.
+        data: Users and items, or features, as `hamsi fit` reads them. Other columns are ignored.
+        clip: Keep ratings within the range of the training ratings, as is the default.
+        probabilities: Also write each class's probability. It needs a softmax model.
         threads: The default is every core that the process may use.
+        decimal: The features' decimal mark.
     """
     destination.check(model, data)
     fitted = hamsi.load(model).set_params(n_jobs=threads)
-    columns = ratings.predictions(ratings.as_factorization(fitted), data, layout, clip=clip)
+    kind = classifiers.kind_of(fitted)
+    if kind == "factorization":
+        used = {"--probabilities": probabilities, "--decimal": decimal}
+        refuse_flags(kind, [*filter(used.get, used), *changed_flags(table)])
+        columns = ratings.predictions(fitted, data, layout, clip=clip is not False)
+    else:
+        clipping = [] if clip is None else ["--clip" if clip else "--no-clip"]
+        refuse_flags(kind, [*clipping, *layout.flags_for_ratings()])
+        reading = table.layout(layout, decimal)
+        columns = classifiers.predictions(fitted, data, reading, probabilities=probabilities)
     destination.write(columns)

@@ -1,4 +1,4 @@
-"""The options that say how a file of ratings is laid out, for every command that reads one."""
+"""The options that say how a file of data is laid out, for every command that reads one."""
 
 import re
 import warnings
@@ -10,19 +10,27 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from hamsi.cli.fitting import changed_flags
+
 if TYPE_CHECKING:
     from hamsi.data.ids import IdColumn
     from hamsi.data.ratings import Ratings
     from hamsi.data.reading.id_types import IdReadings
+    from hamsi.data.reading.labelled import Layout
 
 GROUP = Group.create_ordered("Reading files", help="Needed only if the reader cannot tell.")
+
+DecimalOption = Annotated[Literal[".", ","] | None, Parameter(show_choices=False)]
+
+_TEXT_FLAGS = ("--header", "--no-header", "--delimiter", "--encoding", "--decimal")
 
 # The reader's advice names Python arguments. Of two that start alike, the longer comes first.
 _FLAGS = {
     "header=True": "--header",
     "header=False": "--no-header",
     "timestamp=False": "--no-timestamp",
-    **{f"{name}=": f"--{name}" for name in ("ids", "decimal", "encoding")},
+    **{f"{name}=": f"--{name}" for name in ("ids", "decimal", "encoding", "target", "ignore")},
+    "zero_based=True": "--zero-based",
     **{f"{role}=": f"--{role}-column" for role in ("user", "item", "weight", "timestamp")},
     "value=": "--rating-column",
     "date_format=": "--date-format",
@@ -53,15 +61,19 @@ class PairsLayout:
         """The users and the items, with ids of the given types."""
         from hamsi.data.reading import read_pairs
 
-        with _advice_as_flags():
+        with advice_as_flags():
             return read_pairs(path, ids=ids, **self._options())
+
+    def flags_for_ratings(self) -> list[str]:
+        """The options that were given and mean nothing for a table of features."""
+        return [flag for flag in changed_flags(self) if flag not in _TEXT_FLAGS]
 
     def _options(self) -> dict[str, Any]:
         return {
             "user": _column(self.user_column),
             "item": _column(self.item_column),
             "header": self.header,
-            "delimiter": "\t" if self.delimiter in ("tab", r"\t") else self.delimiter,
+            "delimiter": _delimiter(self.delimiter),
             "encoding": self.encoding,
         }
 
@@ -88,7 +100,7 @@ class RatingsLayout(PairsLayout):
     no_timestamp: Annotated[bool, Parameter(negative="", show_default=False)] = False
     ids: Literal["auto", "text", "integer"] = "auto"
     duplicates: Literal["keep", "last"] = "keep"
-    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    decimal: DecimalOption = None
     date_format: str | None = None
 
     def read_ratings(
@@ -98,7 +110,7 @@ class RatingsLayout(PairsLayout):
         from hamsi.data.reading import read_ratings
 
         timed = (timed or self.duplicates == "last") and not self.no_timestamp
-        with _advice_as_flags():
+        with advice_as_flags():
             return read_ratings(
                 path,
                 value=_column(self.rating_column),
@@ -112,12 +124,49 @@ class RatingsLayout(PairsLayout):
             )
 
 
+@Parameter(name="*", group=Group.create_ordered("Tables of features"))
+@dataclass(frozen=True, kw_only=True)
+class TableColumns:
+    """Where a classifier's file has its labels and its features.
+
+    Args:
+        target: The labels' column, by name or by position from 0. The default is one called label,
+            class, target, outcome or y, or with no header the last.
+        ignore: A column that is not a feature. Repeat the option for more.
+        zero_based: A LIBSVM file's indices start at 0, even if it does not use that one.
+    """
+
+    target: str | None = None
+    ignore: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
+    zero_based: Annotated[bool, Parameter(negative="", show_default=False)] = False
+
+    def layout(self, text: PairsLayout, decimal: DecimalOption) -> "Layout":
+        """These options and those on how text is written, as the reader takes them."""
+        from hamsi.data.reading.labelled import Layout
+
+        return Layout(
+            target=_column(self.target),
+            ignore=[int(each) if each.isdecimal() else each for each in self.ignore],
+            zero_based=self.zero_based,
+            header=text.header,
+            delimiter=_delimiter(text.delimiter),
+            decimal=decimal,
+            encoding=text.encoding,
+        )
+
+
+def _delimiter(choice: str | None) -> str | None:
+    return "\t" if choice in ("tab", r"\t") else choice
+
+
 def _column(choice: str | None) -> str | int | None:
     return int(choice) if choice is not None and choice.isdecimal() else choice
 
 
 @contextmanager
-def _advice_as_flags() -> Iterator[None]:
+def advice_as_flags() -> Iterator[None]:
+    """Within the block, errors and warnings name options in place of Python's arguments."""
+
     def reworded(message: object) -> str:
         return _ADVICE.sub(lambda match: _FLAGS[match[1]] + " " * len(match[2]), str(message))
 

@@ -1,0 +1,110 @@
+"""The part of the commands that is particular to classifiers and their tables."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import hamsi
+from hamsi.cli.fitting import Parts, Sources, given, refuse_flags
+from hamsi.cli.reading import advice_as_flags
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from hamsi.data.reading.labelled import Layout
+
+ESTIMATORS = {"svm": "LinearSVM", "softmax": "SoftmaxRegression"}
+
+
+@Parameter(name="*", group=Group.create_ordered("Classifiers"))
+@dataclass(frozen=True, kw_only=True)
+class Classification:
+    """The options of `hamsi fit` for a classifier.
+
+    Args:
+        alpha: The strength of the penalty. The default is 0.0001.
+        loss: The SVM's loss. The default is the hinge.
+        fit_intercept: Whether to fit an intercept, as is the default.
+        class_weight: Whether each class counts the same, however many rows it has, or each row.
+    """
+
+    alpha: float | None = None
+    loss: Literal["hinge", "squared-hinge"] | None = None
+    fit_intercept: Annotated[bool | None, Parameter(name="--intercept")] = None
+    class_weight: Literal["balanced", "none"] | None = None
+
+    def estimator(self, name: str, earlier: Any | None) -> Any:
+        """A new model of the kind that `--model` names, or the earlier one, with these settings."""
+        model = getattr(hamsi, ESTIMATORS[name])() if earlier is None else earlier
+        settings = given(self)
+        if self.loss is not None:
+            refuse_flags(name, [] if name == "svm" else ["--loss"])
+            settings["loss"] = self.loss.replace("-", "_")
+        if self.class_weight == "none":
+            settings["class_weight"] = None
+        return model.set_params(**settings)
+
+
+def kind_of(model: Any) -> str:
+    """The `--model` that fits such a model."""
+    kinds = {estimator: name for name, estimator in ESTIMATORS.items()}
+    return kinds.get(type(model).__name__, "factorization")
+
+
+def read(sources: Sources, layout: "Layout", earlier: Any | None) -> Parts:
+    """Read and split the rows. All files get one order of columns: the earlier model's, if any."""
+    from hamsi.data.labelled import Schema
+    from hamsi.data.reading.labelled import read_labelled
+
+    with advice_as_flags():
+        whole = read_labelled(sources.data, layout, None if earlier is None else Schema.of(earlier))
+        validation, test = (
+            read_labelled(part, layout, whole.schema) if isinstance(part, Path) else None
+            for part in (sources.validation, sources.test)
+        )
+    if earlier is not None and float in (type(sources.validation), type(sources.test)):
+        warnings.warn(
+            "the earlier model may have trained on the rows that are now held out, "
+            "which flatters their scores; hold out a file",
+            stacklevel=1,
+        )
+    training = whole
+    if isinstance(sources.test, float):
+        training, test = whole.split(sources.test, sources.seed)
+    return Parts(
+        (training.features, training.labels),
+        sources.validation if validation is None else (validation.features, validation.labels),
+        None if test is None else (test.features, test.labels),
+        str(whole),
+        whole.names,
+    )
+
+
+def predictions(
+    model: Any, path: Path, layout: "Layout", *, probabilities: bool
+) -> "dict[str, NDArray[Any]]":
+    """The label of each row of a file, and if asked each class's probability."""
+    from hamsi.data.labelled import Schema
+    from hamsi.data.reading.labelled import read_features
+
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise ValueError("an SVM gives no probabilities; fit with --model softmax")
+    with advice_as_flags():
+        features = read_features(path, Schema.of(model), layout)
+    vars(model).pop("feature_names_in_", None)  # The reader has matched them.
+    columns = {"label": model.predict(features)}
+    if probabilities:
+        by_class = model.predict_proba(features).T.copy()
+        columns.update(zip(_probability_names(model.classes_.tolist()), by_class, strict=True))
+    return columns
+
+
+def _probability_names(labels: list[Any]) -> list[str]:
+    """A column's name can hold no quote, and must differ from the others in more than case."""
+    texts = [re.sub(r'["\x00-\x1f\x7f-\x9f]', "_", str(label)) for label in labels]
+    distinct = len({text.casefold() for text in texts}) == len(texts)
+    return [f"p{'' if distinct else number}_{text}" for number, text in enumerate(texts)]
