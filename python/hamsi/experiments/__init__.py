@@ -3,6 +3,7 @@
 from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data import DataSet, Split
 from hamsi.experiments.data.ratings import RatingsData
+from hamsi.experiments.data.table import TableData
 from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.gate import Comparison, Verdict, compare
 from hamsi.experiments.records import Checkpoint, DataFacts, Metric, Status, Trial
@@ -24,6 +25,7 @@ __all__ = [
     "Split",
     "Status",
     "Summary",
+    "TableData",
     "Task",
     "Trial",
     "Verdict",
