@@ -62,7 +62,7 @@ def read_constraints(constraints: Any, x0: Vector) -> list[Constraint]:
 def _read(name: str, given: Any, x0: Vector) -> Constraint:
     _refuse_keep_feasible(name, given)
     if isinstance(given, LinearConstraint):
-        rows = given.A.shape[0]
+        rows = np.size(given.lb)
         matrix = _as_matrix(f"the matrix of {name}", given.A, rows, x0.size)
         limits = _limits(name, given.lb, given.ub, rows)
         return Constraint(lambda x: matrix @ x, lambda _: matrix, *limits)

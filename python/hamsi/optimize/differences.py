@@ -43,7 +43,8 @@ class GradientDifferences:
     def __init__(self, gradient: Callable[[Vector], Vector], exact: bool) -> None:
         self._gradient = gradient
         self._step = FORWARD_STEP if exact else CENTRAL_STEP
-        self._x = self._base = np.empty(0)
+        self._x: Vector = np.empty(0)
+        self._base: Vector = np.empty(0)
 
     def __call__(self, x: Vector, direction: Vector) -> Vector:
         """The Hessian at x times the direction."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import HessianUpdateStrategy
+from scipy.optimize import BFGS, SR1
 from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
@@ -91,7 +91,7 @@ class UserSum(SmoothSum):
         self._by_subset = subsets is not None
         self._fun = UserCall("fun", fun, args)
         self._jac = UserCall("jac", jac, args) if self.exact and jac is not True else None
-        no_hess = asks_for_differences(hess) or isinstance(hess, HessianUpdateStrategy)
+        no_hess = asks_for_differences(hess) or isinstance(hess, BFGS | SR1)
         self._hess = None if no_hess else UserCall("hess", hess, args)
         self._hessp = None if hessp is None else UserCall("hessp", hessp, args)
         self._gradients = 0

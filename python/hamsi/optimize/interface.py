@@ -102,16 +102,10 @@ def _solve(
     else:
         solution = Solution(*descent.run(function, x))
     end, ending = function.at(within_bounds(solution.x)), solution.ending
-    result = OptimizeResult(
-        x=end.x,
-        fun=end.value,
-        jac=end.gradient,
-        success=ending.converged,
-        status=ending.status,
-        message=ending.message,
-        nit=descent.iterations,
-        **function.counts(),
-    )
+    result = OptimizeResult()
+    result.update(x=end.x, fun=end.value, jac=end.gradient, nit=descent.iterations)
+    result.update(success=ending.converged, status=ending.status, message=ending.message)
+    result.update(function.counts())
     if limits:
         result.update(maxcv=violation(limits, end.x), v=solution.multipliers)
     return result
@@ -145,9 +139,11 @@ def _watcher(callback: Callable[..., Any] | None, function: UserSum) -> Callable
         call = UserCall("callback", lambda result: callback(intermediate_result=result))
 
     def watch(x: Vector) -> bool:
-        seen = OptimizeResult(x=x.copy(), fun=function.at(x).value) if wants_result else x
+        result = OptimizeResult()
+        if wants_result:
+            result.update(x=x.copy(), fun=function.at(x).value)
         try:
-            call(seen)
+            call(result if wants_result else x)
         except RaisedByUser as raised:
             if isinstance(raised.error, StopIteration):
                 return True
