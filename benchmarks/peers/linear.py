@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from linear_problem import ALPHA, Problem, Weights
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
+from threadpoolctl import ThreadpoolController
 
 THREADS = 2
 SCIKIT_LEARN, LIBLINEAR, SNAP_ML, CYANURE = "scikit-learn", "LIBLINEAR", "Snap ML", "cyanure"
@@ -50,12 +51,19 @@ def methods_for(problem: Problem) -> list[Method]:
             *(Method(SNAP_ML, f"n_jobs={n}", partial(_snap_svm, n)) for n in (THREADS, 1)),
             Method(SCIKIT_LEARN, "SGDClassifier", _sgd),
         ]
-    solvers = ["newton-cg", "lbfgs", "sag", "saga"]
+    solvers = ["newton-cg", "lbfgs"]
     classes = len(np.unique(problem.labels)) if problem.loss == "softmax" else 1
     size = classes * problem.features.shape[1]
     if size <= MAX_CHOLESKY_SIZE:
         solvers.insert(0 if size <= QUICK_CHOLESKY_SIZE else len(solvers), "newton-cholesky")
-    general = [Method(SCIKIT_LEARN, name, partial(_regression, name)) for name in solvers]
+    general = [
+        *(
+            Method(SCIKIT_LEARN, f"{name}, BLAS threads={n}", partial(_on_blas_threads, n, name))
+            for name in solvers
+            for n in (THREADS, 1)
+        ),
+        *(Method(SCIKIT_LEARN, name, partial(_regression, name)) for name in ("sag", "saga")),
+    ]
     if problem.loss == "softmax":
         return general
     return [
@@ -86,6 +94,21 @@ def _regression(solver: str, problem: Problem, iterations: float, dual: bool = F
         random_state=0,
     ).fit(problem.features, problem.labels)
     return Weights.of(model.coef_, model.intercept_)
+
+
+@cache
+def _blas_pools() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """Every BLAS, and the copy that SciPy's wheel brings."""
+    every = ThreadpoolController().select(user_api="blas")
+    files = [pool["filepath"] for pool in every.info() if "scipy.libs" in pool["filepath"]]
+    return every, every.select(filepath=files)
+
+
+def _on_blas_threads(threads: int, solver: str, problem: Problem, iterations: float) -> Weights:
+    # Left alone, NumPy's and SciPy's pools spin against each other, which made L-BFGS 7x slower.
+    every, scipys = _blas_pools()
+    with every.limit(limits=threads), scipys.limit(limits=1):
+        return _regression(solver, problem, iterations)
 
 
 def _linear_svc(problem: Problem, iterations: int, tolerance: float) -> Weights:
