@@ -111,7 +111,7 @@ def softmax(data: str, wanted: float) -> Iterator[Claim]:
 def hinge_against_linear_svc() -> Iterator[Claim]:
     """The dense hinge, to within 0.3%."""
     problem = Problem(FASHION_HALVES, "hinge")
-    methods = [m for m in methods_for(problem) if m.solver.startswith("LinearSVC")]
+    methods = [m for m in methods_for(problem) if m.solver == "LinearSVC, by tol"]
     yield speed(problem, methods, optimum(problem) * 1.003, 5)
 
 
@@ -160,8 +160,8 @@ def same_as_svc() -> Iterator[Claim]:
 
 def small_fits() -> Iterator[Claim]:
     """270 rows, where a fit is mostly overhead. Both sides keep their defaults but for alpha."""
-    for loss, peer in ("hinge", partial(LinearSVC, loss="hinge")), ("logistic", LogisticRegression):
-        problem = Problem(SMALL, loss, intercept=True)
+    peers = partial(LinearSVC, loss="hinge"), LogisticRegression
+    for problem, peer in zip(_both_losses(SMALL), peers, strict=True):
 
         def fit(problem: Problem, _: float, peer: Any = peer) -> Weights:
             model = peer(C=1 / problem.penalty_on_sum).fit(problem.features, problem.labels)

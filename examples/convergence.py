@@ -21,7 +21,7 @@ METHODS = {"gd": "Gradient descent", "lbfgs": "Quasi-Newton (L-BFGS)", "newton":
 
 def terms(x: np.ndarray) -> np.ndarray:
     """The three exponentials, at one point or at each of many."""
-    return np.exp(x @ EXPONENTS.T)
+    return np.asarray(np.exp(x @ EXPONENTS.T))
 
 
 def path_of(method: str) -> np.ndarray:

@@ -46,7 +46,9 @@ def fit(train: Frames) -> hamsi.SoftmaxRegression:
     search = GridSearchCV(
         hamsi.SoftmaxRegression(), {"alpha": ALPHAS}, scoring="neg_log_loss", cv=GroupKFold(3)
     )
-    return search.fit(train.spectra, train.phonemes, groups=train.speakers).best_estimator_
+    search.fit(train.spectra, train.phonemes, groups=train.speakers)
+    best: hamsi.SoftmaxRegression = search.best_estimator_
+    return best
 
 
 def main(path: str) -> None:
