@@ -55,7 +55,7 @@ def test_parquet(file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "labels", [[3, -1, 2**62 + 1], ["007", "7", "+7"], ["çay", "NA", "=1"], ["y", "n", "n"]]
+    "labels", [[3, -1, 2**62 + 1], ["007", "8", "+9"], ["çay", "NA", "=1"], ["y", "n", "n"]]
 )
 def test_labels_are_kept_exactly(file, labels):
     assert read_labelled(file("".join(f"0.5,{it}\n" for it in labels))).labels.tolist() == labels
@@ -91,6 +91,13 @@ def test_later_labels_take_the_first_files_type(file, classes, expected):
 def test_faults_are_named(file, text, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         read_labelled(file(text))
+
+
+@pytest.mark.parametrize("twins", [("Cat", "cat"), ("cat", "cat."), ("007", "7"), ("1", "1.0")])
+def test_two_spellings_of_a_label_stay_apart_with_a_warning(file, twins):
+    with pytest.warns(UserWarning, match="kept as two classes"):
+        table = read_labelled(file("".join(f"0.5,{it}\n" for it in twins)))
+    assert tuple(table.labels) == twins
 
 
 def test_an_unknown_label_is_named(file):

@@ -70,17 +70,11 @@ class Heading:
 
     def matching(self, schema: Schema, label: int | None) -> list[int]:
         """The columns that hold a model's features, in its order. `label` is None if not read."""
-        has_header, places = any(self.cells), {name: i for i, name in enumerate(self.names)}
-        missing = [name for name in schema.names or () if name not in places]
-        by_name = schema.names is not None and (has_header or not missing)
-        if label is None and self.target is not None and not by_name:
+        if schema.names and (any(self.cells) or set(schema.names) <= set(self.names)):
+            return self._by_name(schema.names)
+        if label is None and self.target is not None:
             label = self.label()
         kept = [i for i in self._kept() if i != label]
-        if schema.names is not None and by_name and (has_header or len(kept) != schema.width):
-            if missing:
-                raise ValueError(f"it lacks the model's columns {_listed(missing)}")
-            self._refuse_repeats(schema.names)
-            return [places[name] for name in schema.names]
         if label is None and len(kept) == schema.width + 1:
             if schema.names is not None:
                 raise ValueError("it has no header, so say which column is the label with target=")
@@ -88,6 +82,13 @@ class Heading:
         if len(kept) != schema.width:
             raise ValueError(f"it has {len(kept):,} features, but the model has {schema.width:,}")
         return kept
+
+    def _by_name(self, names: Sequence[str]) -> list[int]:
+        places = {name: position for position, name in enumerate(self.names)}
+        if missing := [name for name in names if name not in places]:
+            raise ValueError(f"it lacks the model's columns {_listed(missing)}")
+        self._refuse_repeats(names)
+        return [places[name] for name in names]
 
     def _kept(self) -> list[int]:
         dropped = {self._locate(choice) for choice in self.ignore}

@@ -1,6 +1,7 @@
 """Turns a file's column of labels into classes."""
 
 import re
+import warnings
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
     if ids.vocabulary.ids.dtype != object:
         return ids.decode()
     _check_numbers(texts, ids)
+    _warn_of_twins(texts)
     return np.array(texts)[ids.codes]
 
 
@@ -48,6 +50,17 @@ def _check_numbers(texts: list[str], ids: IdColumn) -> None:
         _refuse(missing, ids, "marks a missing value")
         fractions = [not _number(text).is_integer() for text in texts]
         _refuse(fractions, ids, "is a fraction, not a class; choose the labels with target=")
+
+
+def _warn_of_twins(texts: list[str]) -> None:
+    """Cat and cat, or 1 and 1.0, are likely one class. A and a are likely two."""
+    first_spellings: dict[float | str, str] = {}
+    for text in texts:
+        plain = text.casefold().rstrip(".") if len(text) > 1 else text
+        twin = first_spellings.setdefault(_number(text) if is_number(text) else plain, text)
+        if twin != text:
+            warnings.warn(f"the labels {twin!r} and {text!r} are kept as two classes", stacklevel=1)
+            return
 
 
 def _number(text: str) -> float:

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.utils import check_X_y
 
 from hamsi._checks import check_choice, check_count, check_number
@@ -154,7 +153,9 @@ class _Scorer:
 
 
 def _arrays(features: Any) -> list[NDArray[Any]]:
-    return [features.data, features.indices, features.indptr] if issparse(features) else [features]
+    if isinstance(features, np.ndarray):
+        return [features]
+    return [features.data, features.indices, features.indptr]
 
 
 def _hash_in_order(tables: Sequence[Labelled]) -> str:
