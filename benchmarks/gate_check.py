@@ -23,7 +23,7 @@ from hamsi import Experiment, MatrixFactorization
 from hamsi.experiments import Contender, Results, Verdict, compare, read_spec
 
 SPEC = Path(__file__).with_name("ci.toml")
-REPEATS = 4
+REPEATS = 5
 UNCHANGED_RUNS = 10
 SLOWDOWN, RMSE_LOSS = 1.5, 1.01
 BURST_SECONDS, LULL_SECONDS = (0.02, 0.3), (0.1, 0.8)

@@ -25,10 +25,10 @@ def made_up():
     def trial(data, contender, seed, repeat, curve, waiting):
         status, points = (curve, []) if isinstance(curve, Status) else (Status.FINISHED, curve)
         checkpoints = tuple(
-            Checkpoint(seconds, epoch, float(epoch), {"score": score})
+            Checkpoint(seconds, epoch, float(epoch), {"score": score}, waiting * seconds)
             for epoch, (seconds, score) in enumerate(points, 1)
         )
-        return Trial(data, contender, seed, "final", repeat, status, checkpoints, waiting=waiting)
+        return Trial(data, contender, seed, "final", repeat, status, checkpoints)
 
     def build(curves, *, target=None, lower=True, data="data", waiting=0.0):
         trials = tuple(

@@ -97,6 +97,20 @@ def test_the_clock_counts_set_up_and_stops_for_scoring(ratings, clock):
     assert trial.note == ""
 
 
+def test_waiting_for_a_core_counts_only_while_the_clock_runs(ratings, monkeypatch):
+    waits = [100]
+    monkeypatch.setattr("hamsi.experiments.task.seconds_waited", lambda: sum(waits))
+
+    def jostled(task):
+        for epoch in (1, 2):
+            waits.append(epoch)
+            task.epoch_done(epoch, lambda: waits.append(50) or predicting(3))
+        return predicting(3)
+
+    (trial,) = Experiment(ratings, {"a": jostled}, seeds=[0]).run().trials
+    assert [point.waited for point in trial.checkpoints] == [1, 3]
+
+
 def test_a_warm_up_is_not_timed(ratings, clock):
     budgets = []
 

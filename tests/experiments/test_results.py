@@ -43,6 +43,11 @@ def test_a_target_can_be_a_contenders_score_on_the_same_seed(made_up):
     assert made_up(CURVES, target="worst", lower=False).targets() == {0: 0.80, 1: 0.82, 2: 0.87}
 
 
+def test_a_contender_reaches_its_own_median(made_up):
+    results = made_up({"a": {0: [[(1, 0.8)], [(2, 0.9)]]}}, target="a")
+    assert results.summary()["a"].seconds_to_target == 1
+
+
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9), st.floats(0, 1), st.booleans())
 def test_time_to_target_is_the_first_checkpoint_that_is_as_good(made_up, scores, target, lower):
     results = made_up({"a": {0: [list(enumerate(scores, 1))]}}, target=target, lower=lower)

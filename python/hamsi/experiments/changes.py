@@ -13,8 +13,8 @@ from scipy.special import stdtrit
 from hamsi.experiments.records import Metric, Trial
 from hamsi.experiments.summary import final_scores
 
-# A trial whose threads waited for a core for more than this share of it met a busy machine.
-MOST_WAITING = 0.1
+# A fit whose threads waited for a core for more than this share of its time met a busy machine.
+MOST_WAITING = 0.05
 FEWEST_CALM_SEEDS = 2
 FEWEST_UNREPEATED_SEEDS = 3
 
@@ -91,19 +91,23 @@ def _least_cost(trials: Sequence[Trial], metric: Metric, goal: float, cost: str)
 
     It is trusted as far as the next fastest agrees with it, and not at all if it had to wait.
     """
-    ranked = sorted((_cost_to(trial, metric, goal, cost), trial.waiting or 0) for trial in trials)
-    least, waiting = ranked[0]
-    if cost == "seconds" and waiting > MOST_WAITING:
+    ranked = sorted(_cost_to(trial, metric, goal, cost) for trial in trials)
+    least, waited = ranked[0]
+    if cost == "seconds" and waited > MOST_WAITING * least:
         return _Least(least, math.inf)
     return _Least(least, ranked[:2][-1][0] / least)
 
 
-def _cost_to(trial: Trial, metric: Metric, goal: float, cost: str) -> float:
-    """Interpolated, so that missing the goal by a hair does not cost a whole epoch."""
+def _cost_to(trial: Trial, metric: Metric, goal: float, cost: str) -> tuple[float, float]:
+    """The cost, and the seconds of waiting by then.
+
+    It is interpolated, so that missing the goal by a hair does not cost a whole epoch.
+    """
     losses = [metric.loss(point.scores[metric.name]) for point in trial.checkpoints]
     costs: list[float] = [getattr(point, cost) for point in trial.checkpoints]
     at = next(index for index, loss in enumerate(losses) if loss <= goal)
+    waited = trial.checkpoints[at].waited
     if at == 0:
-        return costs[0]
+        return costs[0], waited
     spare = (goal - losses[at]) / (losses[at - 1] - losses[at])
-    return costs[at] - spare * (costs[at] - costs[at - 1])
+    return costs[at] - spare * (costs[at] - costs[at - 1]), waited

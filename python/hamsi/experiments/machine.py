@@ -19,13 +19,13 @@ def this_machine(threads: int) -> Machine:
     return Machine(_cpu(), LEVEL, threads, f"{platform.system()} {platform.machine()}", versions)
 
 
-def seconds_waited() -> float | None:
+def seconds_waited() -> float:
     """How long this process's threads have been ready to run without a core. Only Linux says."""
     waits = []
     for thread in Path("/proc/self/task").glob("*/schedstat"):
         with suppress(OSError):  # The thread has just ended.
             waits.append(int(thread.read_text().split()[1]))
-    return sum(waits) / 1e9 if waits else None
+    return sum(waits) / 1e9
 
 
 def _cpu() -> str:

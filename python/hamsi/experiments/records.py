@@ -129,12 +129,15 @@ class Checkpoint:
     Attributes:
         seconds: Wall-clock time since the fit was handed its arrays, without scoring.
         epoch, passes: None if the contender does not count them.
+        waited: How long threads waited for a core while the clock ran, which shows a busy
+            machine. It is 0 if the system does not say.
     """
 
     seconds: float
     epoch: int | None
     passes: float | None
     scores: Mapping[str, float]
+    waited: float = 0.0
 
 
 class Status(StrEnum):
@@ -155,8 +158,6 @@ class Trial:
         chosen: The settings that came from the grid.
         checkpoints: The last of a finished trial is for the model that the fit returned.
         note: The error or the warnings, if there were any.
-        waiting: The time that threads waited for a core, over the trial's whole duration. Much
-            more than 0 means that the machine was busy. It is None if the system does not say.
     """
 
     data: str
@@ -168,7 +169,6 @@ class Trial:
     checkpoints: tuple[Checkpoint, ...]
     chosen: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
-    waiting: float | None = None
 
     def __post_init__(self) -> None:
         if self.finished and not self.checkpoints:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, stdev
+from statistics import fmean, median, median_low, stdev
 
 from hamsi.experiments.records import WORST, DataFacts, Metric, Target, Trial
 
@@ -95,4 +95,7 @@ def summarize(
 
 def _median(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return median(known) if known else None
+    if not known:
+        return None
+    # If just half of the trials reach a target, as a contender's own median is, their time counts.
+    return median(known) if math.isfinite(median(known)) else median_low(known)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from hamsi.experiments.data import Score, Split
+from hamsi.experiments.machine import seconds_waited
 from hamsi.experiments.records import Budget, Checkpoint
 from hamsi.training.loop import DivergenceError
 
@@ -43,7 +44,8 @@ class Task:
         self._passes: float | None = None
         self._next_scored_epoch = 0 if spacing else math.inf
         self._paused = False
-        self._counted = 0.0
+        self._counted = self._waited = 0.0
+        self._waited_before = seconds_waited()
         self._since = time.perf_counter()
 
     @property
@@ -74,9 +76,12 @@ class Task:
     def paused(self) -> Iterator[None]:
         """Stop the clock for work that a user of the contender would not have to do."""
         was_paused, self._counted, self._paused = self._paused, self.seconds, True
+        if not was_paused:  # A thread that ends takes its count with it.
+            self._waited += max(0.0, seconds_waited() - self._waited_before)
         try:
             yield
         finally:
+            self._waited_before = seconds_waited()
             self._paused, self._since = was_paused, time.perf_counter()
 
     def charge(self, seconds: float) -> None:
@@ -95,4 +100,4 @@ class Task:
         for name, score in scores.items():
             if not math.isfinite(score):
                 raise DivergenceError(f"its {name} is {score}")
-        return Checkpoint(self.seconds, self._epoch, self._passes, scores)
+        return Checkpoint(self.seconds, self._epoch, self._passes, scores, self._waited)

@@ -1,6 +1,5 @@
 """Runs one trial, and turns whatever happens into a record."""
 
-import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +8,6 @@ from typing import Any, Literal
 
 from hamsi.experiments.contenders import Contender, spell_each
 from hamsi.experiments.data import Split
-from hamsi.experiments.machine import seconds_waited
 from hamsi.experiments.records import Budget, Checkpoint, DataFacts, Status, Trial
 from hamsi.experiments.task import Task
 from hamsi.training.loop import DivergenceError
@@ -35,7 +33,6 @@ class Heat:
         """Fit a contender. Only Ctrl-C is raised."""
         points: list[Checkpoint] = []
         status, notes = Status.FINISHED, []
-        began, waited = time.perf_counter(), seconds_waited()
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
@@ -44,13 +41,11 @@ class Heat:
                 status, notes = Status.DIVERGED, [str(error)]
             except Exception as error:
                 status, notes = Status.FAILED, [f"{type(error).__name__}: {error}"]
-        if waited is not None:
-            waited = max(0, (seconds_waited() or 0) - waited) / (time.perf_counter() - began)
         notes += dict.fromkeys(str(warning.message) for warning in caught)
         if points and self._is_over(points[-1], NOTED_OVERRUN):
             notes.append(f"ran over the budget of {self.budget.seconds:g} s")
         key = self.data.name, name, self.seed, self.stage, repeat
-        return Trial(*key, status, tuple(points), spell_each(chosen), "; ".join(notes), waited)
+        return Trial(*key, status, tuple(points), spell_each(chosen), "; ".join(notes))
 
     def _fit(
         self, contender: Contender, chosen: Mapping[str, Any], points: list[Checkpoint]
