@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hamsi.models.linear.softmax import SoftmaxRegression as SoftmaxRegression
     from hamsi.models.linear.svm import LinearSVM as LinearSVM
     from hamsi.models.loading import load as load
+    from hamsi.models.table.estimator import TableClassifier as TableClassifier
     from hamsi.optimize.interface import minimize as minimize
     from hamsi.storage.files import ModelFileError as ModelFileError
     from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
@@ -40,6 +41,7 @@ _HOMES = {
     "SimilarItems": "models.factorization.results",
     "SoftmaxRegression": "models.linear.softmax",
     "StopReason": "training.report",
+    "TableClassifier": "models.table.estimator",
     "load": "models.loading",
     "minimize": "optimize.interface",
     "read_ratings": "data.reading",

@@ -143,7 +143,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             return check_count("random_state", self.random_state, 0, 2**64 - 1)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _validation_request(self, validation: Any, x_val: Any, y_val: Any) -> Any:
+    def _validation_request(self, validation: Any, x_val: Any, y_val: Any, rows: int = 0) -> Any:
         """What to validate on: data, a fraction, a splitter, or None."""
         if x_val is None and y_val is not None:
             raise ValueError("y_val was given without X_val")

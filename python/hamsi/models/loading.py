@@ -5,9 +5,9 @@ from typing import Any
 import hamsi
 from hamsi._files import PathLike
 from hamsi.storage import files
-from hamsi.storage.contents import expect
+from hamsi.storage.contents import Contents, expect
 
-_ESTIMATORS = ("LinearSVM", "MatrixFactorization", "SoftmaxRegression")
+_ESTIMATORS = ("LinearSVM", "MatrixFactorization", "SoftmaxRegression", "TableClassifier")
 
 
 def load(path: PathLike) -> Any:
@@ -17,12 +17,16 @@ def load(path: PathLike) -> Any:
         ModelFileError: If the file is cut short, damaged, foreign, or from a newer release.
     """
     try:
-        contents = files.read(path)
-        name = contents.facts["estimator"]
-        expect(name in _ESTIMATORS, f"it holds the unknown estimator {name!r}")
-        return getattr(hamsi, name)._from_contents(contents)
+        return restore(files.read(path))
     except files.ModelFileError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise files.ModelFileError(f"{path} is not a consistent hamsi model: {problem}") from None
+
+
+def restore(contents: Contents) -> Any:
+    """The estimator that a file's contents describe."""
+    name = contents.facts["estimator"]
+    expect(name in _ESTIMATORS, f"it holds the unknown estimator {name!r}")
+    return getattr(hamsi, name)._from_contents(contents)

@@ -1,0 +1,124 @@
+"""Reads one column of a real table as numbers or as categories, either of which may be blank."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi.data.arrays import RowError, refuse_rows
+
+Numbers = NDArray[np.float64]
+
+# DuckDB runs these patterns too, so they keep to what its expressions share with Python's.
+BLANK = r"(?i)|nan?|nat|<na>|#?n/a|null|\?"
+BLANK_AMONG_NUMBERS = rf"{BLANK}|none|[-.]"
+# Wider than what can be read, so that "1,5" and "$20" are refused and not taken for categories.
+LIKE_A_NUMBER = "[-+\u2212($€£₺ ]*[.,]?[0-9][0-9.,' \u00a0\u202f]*([eE][-+]?[0-9]+)?[-%$€£₺)]?"
+ZERO_PADDED = r"0[0-9]+"
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].+)?")
+_TRUTHS = {"false": 0.0, "true": 1.0}
+_SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column of text: its distinct texts in order, and each row's place among them.
+
+    A blank is the empty text.
+    """
+
+    texts: tuple[str, ...]
+    codes: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Categories":
+        return Categories(self.texts, self.codes[rows])
+
+    def decode(self) -> NDArray[Any]:
+        """Each row's text."""
+        return np.array(self.texts, object)[self.codes]
+
+
+Values = NDArray[Any] | Categories
+
+
+def as_categories(column: Values, name: str) -> Categories:
+    """Every value as text. 1 and 1.0 are one category, since a blank turns integers to floats."""
+    if isinstance(column, Categories):
+        return column
+    values = (column.astype(str) if column.dtype.kind == "M" else column).tolist()
+    try:
+        spellings = {value: _spelling(value) for value in set(values)}
+    except TypeError as error:
+        raise TypeError(f"the column {name!r} holds neither numbers nor text: {error}") from None
+    texts = sorted(set(spellings.values()))
+    places = {text: place for place, text in enumerate(texts)}
+    codes = {value: places[text] for value, text in spellings.items()}
+    return Categories(tuple(texts), np.fromiter(map(codes.get, values), np.intp, len(values)))
+
+
+def as_numbers(column: Values, name: str, advice: str = "") -> Numbers:
+    """Every value as a number, or NaN for a blank. A date counts the days since 1970."""
+    numbers: Numbers
+    if isinstance(column, Categories) or column.dtype.kind not in "biufmM":
+        categories = as_categories(column, name)
+        parsed = [_number(text) for text in categories.texts]
+        if (bad := np.array([number is None for number in parsed])[categories.codes]).any():
+            text = categories.texts[categories.codes[row := int(bad.argmax())]][:60]
+            raise RowError(f"the {name!r} cell {text!r} is not a number{advice}", row)
+        numbers = np.array(parsed)[categories.codes]
+    elif column.dtype.kind in "mM":
+        spans = column - np.datetime64(0, "D") if column.dtype.kind == "M" else column
+        numbers = spans / np.timedelta64(1, "D")
+    else:
+        numbers = column.astype(np.float64, copy=False)
+    quoted = repr(name).replace("{", "{{").replace("}", "}}")
+    too_large = np.abs(numbers) > np.finfo(np.float32).max
+    refuse_rows(too_large, numbers, f"the {quoted} cell {{}} is not a finite 32-bit number")
+    return numbers
+
+
+def as_either(column: Values, name: str) -> Numbers | Categories:
+    """Numbers if most of the filled cells look so, and then all must be. Else categories."""
+    if isinstance(column, Categories):
+        return column
+    if column.dtype.kind in "biufmM":
+        numbers = as_numbers(column, name)
+        return as_categories(column, name) if np.isnan(numbers).all() else numbers
+    categories = as_categories(column, name)
+    balance = 0
+    for text, count in zip(categories.texts, np.bincount(categories.codes).tolist(), strict=True):
+        if re.fullmatch(ZERO_PADDED, text):  # A postcode or an id.
+            return categories
+        if not re.fullmatch(BLANK_AMONG_NUMBERS, text):
+            numeric = re.fullmatch(LIKE_A_NUMBER, text) or _number(text) is not None
+            balance += count if numeric else -count
+    if balance <= 0:
+        return categories
+    return as_numbers(categories, name, "; if the column holds categories, name it in categorical=")
+
+
+def _spelling(value: object) -> str:
+    text = "" if value is None else str(value).strip()
+    if re.fullmatch(BLANK, text):
+        return ""
+    return text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text
+
+
+def _number(text: str) -> float | None:
+    if re.fullmatch(BLANK_AMONG_NUMBERS, text):
+        return math.nan
+    try:
+        if _DATE.fullmatch(text):
+            time = datetime.fromisoformat(text)
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp() / _SECONDS_A_DAY
+        return None if "_" in text else float(text)  # Python reads 1_2 as twelve.
+    except ValueError:
+        return _TRUTHS.get(text.lower())

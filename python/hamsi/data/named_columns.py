@@ -1,0 +1,121 @@
+"""A table of named columns, from a pandas, polars or Arrow frame or from a dict."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals
+import numpy as np
+from numpy.typing import NDArray
+
+from hamsi.data.arrays import RowError, as_column
+from hamsi.data.column_values import Categories, Values, as_categories, as_either, as_numbers
+from hamsi.data.frames import is_frame
+
+
+@dataclass(frozen=True, eq=False)
+class NamedColumns:
+    """One or more columns of the same length. Indexing takes rows."""
+
+    columns: Mapping[str, Values]
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            raise ValueError("the table has no columns of features")
+        (first, length), *others = ((name, len(column)) for name, column in self.columns.items())
+        for name, other in others:
+            if other != length:
+                raise ValueError(f"the column {name!r} has {other} rows, but {first!r} {length}")
+        if length == 0:
+            raise ValueError("the table has no rows")
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, rows: NDArray[Any]) -> "NamedColumns":
+        return NamedColumns({name: column[rows] for name, column in self.columns.items()})
+
+    @classmethod
+    def of(cls, table: Any, names: Sequence[str] | None = None, but: str | None = None) -> Self:
+        """A table's columns with these names, in this order, or all of them `but` one."""
+        found = _by_name(table)
+        wanted = [name for name in found if name != but] if names is None else names
+        _require(wanted, found)
+        return cls({name: _values(found[name], name) for name in wanted})
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self), len(self.columns)
+
+    @property
+    def categorical(self) -> tuple[str, ...]:
+        """The names of the columns that are known to hold categories."""
+        return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
+
+    def typed(self, categorical: Collection[str], *, infer: bool) -> "NamedColumns":
+        """With these columns as categories, and the others as numbers or, to `infer`, as either."""
+        _require(categorical, self.columns)
+        otherwise = as_either if infer else as_numbers
+        return NamedColumns(
+            {
+                name: as_categories(column, name)
+                if name in categorical
+                else otherwise(column, name)
+                for name, column in self.columns.items()
+            }
+        )
+
+
+def label_column(table: Any, labels: Any) -> NDArray[Any]:
+    """The labels as given, or the table's column that they name. None may be blank."""
+    if isinstance(labels, str):
+        _require([labels], found := _by_name(table))
+        labels = found[labels]
+    series = narwhals.from_native(labels, series_only=True, pass_through=True)
+    if isinstance(series, narwhals.Series):
+        column, blank = series.to_numpy(), series.is_null().to_numpy()
+    else:
+        column = as_column(labels, "label")
+        blank = np.equal(column, np.array(None)) | (column != column)
+    if blank.any():
+        raise RowError("the label is missing", int(blank.argmax()))
+    if column.dtype != object:
+        return column
+    # scikit-learn takes objects only if they are text, and NumPy would turn [1, "a"] into text.
+    kinds = {isinstance(label, str) for label in set(column.tolist())}
+    if len(kinds) > 1:
+        raise TypeError("the labels mix text and numbers")
+    return column if kinds == {True} else np.array(column.tolist())
+
+
+def _values(column: Any, name: str) -> Values:
+    """A column as an array, or as categories if its own type says that it holds them."""
+    series = narwhals.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, narwhals.Series):
+        if series.dtype in (narwhals.Categorical, narwhals.Enum):
+            return as_categories(np.array(series.to_list(), object), name)
+        column = series.to_numpy()
+    elif isinstance(column, Categories):
+        return column
+    elif isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
+    return as_column(column, f"{name!r} cell")
+
+
+def _by_name(table: Any) -> Mapping[str, Any]:
+    if isinstance(table, NamedColumns):
+        return table.columns
+    if is_frame(table):
+        table = narwhals.from_native(table, eager_only=True).to_dict()
+    if not isinstance(table, Mapping):
+        raise TypeError(
+            "columns are matched by name, so the table must be a data frame or a dict of columns, "
+            f"not {type(table).__name__}"
+        )
+    return {str(name): column for name, column in table.items()}
+
+
+def _require(names: Iterable[str], present: Collection[str]) -> None:
+    if missing := [name for name in names if name not in present]:
+        raise ValueError(f"the table lacks the columns {missing}")

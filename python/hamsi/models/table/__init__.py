@@ -1,0 +1,1 @@
+"""Classifiers for tables with blanks and text."""

@@ -1,0 +1,185 @@
+"""Turns named columns into features.
+
+scikit-learn's transformers do the learning. What they learned is kept as plain values, which a
+model file can hold without pickle.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from hamsi.data.column_values import Categories, Numbers, as_categories, as_numbers
+from hamsi.data.named_columns import NamedColumns
+
+# With more features than this for each column, nearly all are zero, and CSR is the smaller form.
+_WIDEST_DENSE = 10
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """A column of numbers, filled and standardized.
+
+    Attributes:
+        median: What a blank is filled with.
+        marks_blanks: Whether a second feature is 1 for a blank, as it is if training had any.
+    """
+
+    name: str
+    median: float
+    mean: float
+    scale: float
+    marks_blanks: bool
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.median + self.mean + self.scale) and self.scale > 0):
+            raise ValueError(f"the column {self.name!r} has no finite centre and scale")
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the features that it makes."""
+        return [self.name, f"{self.name} is blank"][: 1 + self.marks_blanks]
+
+    def encode(self, numbers: Numbers) -> list[NDArray[Any]]:
+        """A column for each feature."""
+        blank = np.isnan(numbers)
+        standard = (np.where(blank, self.median, numbers) - self.mean) / self.scale
+        return [standard, blank][: 1 + self.marks_blanks]
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """A column of categories, with a feature for each common one.
+
+    Attributes:
+        common: Those categories. The empty text is a blank.
+        pools_rare: Whether one more feature stands for all others, as it does if training had
+            any. If not, an unseen category sets no feature.
+    """
+
+    name: str
+    common: tuple[str, ...]
+    pools_rare: bool
+
+    @classmethod
+    def learn(cls, name: str, column: Categories, max_categories: int) -> Self:
+        """From the training rows. A category that occurs once could only be memorized."""
+        encoder = OneHotEncoder(min_frequency=2, max_categories=max_categories)
+        (seen,) = encoder.fit(column.codes[:, None]).categories_
+        (rare,) = encoder.infrequent_categories_
+        common = seen if rare is None else np.setdiff1d(seen, rare)
+        if len(common) + (rare is not None) < 2:  # Its one feature would be constant.
+            return cls(name, (), False)
+        return cls(name, tuple(column.texts[code] for code in common), rare is not None)
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the features that it makes."""
+        names = [f"{self.name}={text}" if text else f"{self.name} is blank" for text in self.common]
+        return names + [f"{self.name} is rare"] * self.pools_rare
+
+    def encode(self, column: Categories) -> sparse.csr_array:
+        """Its features, of which at most one is set in each row."""
+        places = {text: place for place, text in enumerate(self.common)}
+        chosen = np.array([places.get(text, len(places)) for text in column.texts])[column.codes]
+        width = len(places) + self.pools_rare
+        rows = np.flatnonzero(chosen < width)
+        ones = np.ones(len(rows), np.float32)
+        return sparse.csr_array((ones, (rows, chosen[rows])), shape=(len(column), width))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a table becomes float32 features: those of the numbers first, then the categories'.
+
+    Attributes:
+        names: All the columns, in the training table's order.
+    """
+
+    names: tuple[str, ...]
+    numbers: tuple[NumberColumn, ...]
+    categories: tuple[CategoryColumn, ...]
+
+    def __post_init__(self) -> None:
+        described = [it.name for it in self.numbers] + [it.name for it in self.categories]
+        if sorted(described) != sorted(set(self.names)):
+            raise ValueError("the columns' names do not match their descriptions")
+        if not self.features:
+            raise ValueError("no column is of use: each is blank, constant or never repeats a text")
+
+    @classmethod
+    def learn(cls, table: NamedColumns, max_categories: int) -> Self:
+        """From the training rows of a table whose columns are typed."""
+        numbers, categories = {}, []
+        for name, column in table.columns.items():
+            if isinstance(column, Categories):
+                categories.append(CategoryColumn.learn(name, column, max_categories))
+            else:
+                numbers[name] = column
+        return cls(tuple(table.columns), _learn_numbers(numbers), tuple(categories))
+
+    @property
+    def features(self) -> list[str]:
+        """The features' names."""
+        by_column = [it.features for it in self.numbers] + [it.features for it in self.categories]
+        return [name for names in by_column for name in names]
+
+    def encode(self, table: Any) -> Any:
+        """The features of a frame or a dict that has these columns, among others, in any order."""
+        found = NamedColumns.of(table, self.names)
+        parts = [
+            feature
+            for it in self.numbers
+            for feature in it.encode(as_numbers(found.columns[it.name], it.name))
+        ]
+        with np.errstate(over="ignore"):  # The classifier names the row.
+            numbers = np.array(parts, np.float32).reshape(len(parts), len(found)).T
+        flags = [
+            it.encode(as_categories(found.columns[it.name], it.name)) for it in self.categories
+        ]
+        if len(self.features) > _WIDEST_DENSE * len(self.names):
+            return sparse.hstack([sparse.csr_array(numbers), *flags], format="csr")
+        return np.ascontiguousarray(np.hstack([numbers, *(block.toarray() for block in flags)]))
+
+    def notes(self) -> dict[str, str]:
+        """Lines for the report, in which a column of the wrong kind is easy to see."""
+        used = [it for it in self.categories if it.features]
+        listings = {
+            "Blanks": [repr(it.name) for it in self.numbers if it.marks_blanks],
+            "Categories": [
+                f"{it.name!r} ({len(it.common)}{' and the rare ones' * it.pools_rare})"
+                for it in used
+            ],
+            "Unused": [repr(it.name) for it in self.categories if not it.features],
+        }
+        remarks = {
+            "Blanks": ": marked, and filled with the training median",
+            "Categories": "",
+            "Unused": ": blank, constant or never repeated",
+        }
+        counts = f"{len(self.numbers):,} of numbers (standardized) and {len(used):,} of categories"
+        return {"Columns": f"{counts}, as {len(self.features):,} features"} | {
+            label: _listed(names) + remarks[label] for label, names in listings.items() if names
+        }
+
+
+def _learn_numbers(columns: dict[str, Numbers]) -> tuple[NumberColumn, ...]:
+    if not columns:
+        return ()
+    table = np.array(list(columns.values())).T
+    had_blanks = np.isnan(table).any(axis=0)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True, copy=False)
+    scaler = StandardScaler().fit(imputer.fit_transform(table))
+    learned = (it.tolist() for it in (imputer.statistics_, scaler.mean_, scaler.scale_, had_blanks))
+    return tuple(NumberColumn(*facts) for facts in zip(columns, *learned, strict=True))
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

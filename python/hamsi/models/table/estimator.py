@@ -1,0 +1,254 @@
+"""Any classifier, behind the steps that a table with blanks and text needs."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from hamsi._checks import check_count
+from hamsi._files import PathLike, replacing
+from hamsi.data.arrays import as_floats
+from hamsi.data.examples import Examples
+from hamsi.data.named_columns import NamedColumns, label_column
+from hamsi.models.base import Callback
+from hamsi.models.classifier import Classifier
+from hamsi.models.loading import restore
+from hamsi.models.table.encoding import Encoding
+from hamsi.storage import files
+from hamsi.storage.contents import Contents, expect, from_json
+from hamsi.storage.settings import decode_setting, encode_setting
+from hamsi.training.report import Report
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The rows that train, and the `validation=` that makes a classifier hold out the others."""
+
+    training: NDArray[np.intp]
+    validation: Any
+    description: str | None = None
+
+
+def _gives_probabilities(model: "TableClassifier") -> bool:
+    return hasattr(getattr(model, "classifier_", model.classifier), "predict_proba")
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Fits a classifier to a data frame, or a dict of columns, that has blanks and text.
+
+    Numbers are standardized, and their blanks marked and filled with the median. Each common
+    category becomes a feature. All of this is learned from the training rows alone. Later tables
+    are matched by their columns' names, and may hold categories that training never saw.
+
+    Args:
+        classifier: One of hamsi's classifiers. A copy of it is fitted.
+        categorical: Columns that hold categories although they look like numbers.
+        max_categories: The most features that one column may make. Rare categories share one.
+
+    Attributes:
+        classifier_: The fitted classifier, whose features `get_feature_names_out` names.
+        encoding_: What was learned about each column.
+    """
+
+    classifier_: Classifier[Any]
+    encoding_: Encoding
+
+    def __init__(
+        self,
+        classifier: Classifier[Any],
+        *,
+        categorical: Sequence[str] = (),
+        max_categories: int = 64,
+    ) -> None:
+        self.classifier = classifier
+        self.categorical = categorical
+        self.max_categories = max_categories
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        validation: Any = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        callbacks: Callback | Iterable[Callback] | None = None,
+    ) -> Self:
+        """Learn the columns, and fit the classifier. A warm start keeps the columns as they were.
+
+        `X` is the table, and `y` its labels or the name of the column that holds them. The other
+        arguments are the classifier's, with a table wherever it takes features.
+        """
+        check_count("max_categories", self.max_categories, 2)
+        classifier, encoding = self._starting_point()
+        if encoding is None:
+            chosen = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+            table = NamedColumns.of(X, but=y if isinstance(y, str) else None)
+            table = table.typed([str(name) for name in chosen], infer=True)
+        else:
+            table = NamedColumns.of(X, encoding.names)
+        labels = label_column(X, y)
+        if len(labels) != len(table):
+            raise ValueError(f"there are {len(labels)} labels for {len(table)} rows")
+
+        request = classifier._validation_request(validation, X_val, y_val, len(table))
+        split = _split(classifier, labels, request)
+        if encoding is None:
+            rows = _with_weight(split.training, sample_weight, len(table))
+            encoding = Encoding.learn(table[rows], self.max_categories)
+        request = split.validation
+        if isinstance(request, tuple | list) and len(request) == 2:
+            request = encoding.encode(request[0]), label_column(*request)
+
+        def adapt(callback: Callback) -> Callback:
+            return lambda end: callback(
+                replace(end, model=lambda: copy.copy(self)._adopt(end.model(), encoding))
+            )
+
+        listed = [callbacks] if callable(callbacks) else callbacks or ()
+        try:
+            classifier.fit(
+                encoding.encode(table),
+                labels,
+                sample_weight,
+                validation=request,
+                callbacks=[adapt(callback) for callback in listed],
+            )
+        finally:
+            # A fit that Ctrl-C ended has a report too, and its best weights are kept.
+            if report := getattr(classifier, "report_", None):
+                classifier.report_ = replace(
+                    report,
+                    validation_data=split.description or report.validation_data,
+                    notes={**report.notes, **encoding.notes()},
+                )
+                self._adopt(classifier, encoding)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of the class with the highest score."""
+        return self._fitted.predict(self.encode(X))
+
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """Each class's score. With two classes there is one score, which favours the second."""
+        return self._fitted.decision_function(self.encode(X))
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's probability, in the order of `classes_`."""
+        return self._fitted.predict_proba(self.encode(X))
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of each class's probability, in the order of `classes_`."""
+        return self._fitted.predict_log_proba(self.encode(X))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
+        return float(self._fitted.score(self.encode(X), label_column(X, y), sample_weight))
+
+    def evaluate(self, X: Any, y: ArrayLike) -> Report:
+        """The fit's report, with scores on this table, which must have had no part in the fit."""
+        return self._fitted.evaluate(self.encode(X), label_column(X, y))
+
+    def encode(self, X: Any) -> Any:
+        """The features that `classifier_` takes for a table: an array, or CSR if most are zero."""
+        check_is_fitted(self)
+        return self.encoding_.encode(X)
+
+    def get_feature_names_out(self) -> NDArray[Any]:
+        """The names of those features, such as "age", "age is blank" and "city=Rize"."""
+        check_is_fitted(self)
+        return np.array(self.encoding_.features, object)
+
+    def save(self, path: PathLike) -> None:
+        """Write the classifier and all that it knows of the columns to a file, for `hamsi.load`."""
+        with replacing(path) as scratch:
+            self._fitted.save(scratch)
+            inner = files.read(scratch)
+            facts = {
+                "estimator": "TableClassifier",
+                "categorical": encode_setting(self.categorical),
+                "max_categories": self.max_categories,
+                "encoding": asdict(self.encoding_),
+                "classifier": inner.facts,
+            }
+            files.write(scratch, Contents(facts, inner.arrays))
+
+    @property
+    def report_(self) -> Report:
+        """The classifier's report, with notes on the columns."""
+        return self._fitted.report_
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The distinct labels, in ascending order."""
+        return self._fitted.classes_
+
+    @property
+    def _fitted(self) -> Classifier[Any]:
+        check_is_fitted(self)
+        return self.classifier_
+
+    @classmethod
+    def _from_contents(cls, contents: Contents) -> Self:
+        facts = contents.facts
+        classifier = restore(Contents(facts["classifier"], contents.arrays))
+        expect(isinstance(classifier, Classifier), "its inner model is no classifier")
+        encoding = from_json(Encoding, facts["encoding"])
+        fits = len(encoding.features) == classifier.n_features_in_
+        expect(fits, "its columns do not make the features that its classifier takes")
+        model = cls(
+            clone(classifier),
+            categorical=decode_setting(facts["categorical"]),
+            max_categories=facts["max_categories"],
+        )
+        return model._adopt(classifier, encoding)
+
+    def _starting_point(self) -> tuple[Classifier[Any], Encoding | None]:
+        """A classifier to fit, and for a warm start the encoding that its weights belong to."""
+        if not isinstance(self.classifier, Classifier):
+            raise TypeError(
+                f"classifier must be one of hamsi's, such as LinearSVM(), not {self.classifier!r}"
+            )
+        fresh = clone(self.classifier)
+        same_kind = hasattr(self, "classifier_") and type(self.classifier_) is type(self.classifier)
+        if not (fresh.warm_start and same_kind):
+            return fresh, None
+        earlier = self.classifier_._copy_with(self.classifier_.parameters_)
+        return earlier.set_params(**fresh.get_params(deep=False)), self.encoding_
+
+    def _adopt(self, classifier: Classifier[Any], encoding: Encoding) -> Self:
+        self.classifier_, self.encoding_ = classifier, encoding
+        self.feature_names_in_ = np.array(encoding.names, object)
+        self.n_features_in_ = len(encoding.names)
+        return self
+
+
+def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any) -> _Split:
+    """Choose the held-out rows as the classifier would, before anything is learned from them."""
+    rows = np.arange(len(labels))
+    if request is None or isinstance(request, tuple | list):
+        return _Split(rows, request)
+    classes = np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    numbered = Examples(rows[:, None], classes, np.ones(len(rows)))
+    division = classifier._divide(numbered, request, classifier._draw_seed())
+    assert division.validation is not None
+    training, held_out = division.training.features[:, 0], division.validation.features[:, 0]
+    return _Split(training, check_cv([(training, held_out)]), division.description)
+
+
+def _with_weight(rows: NDArray[np.intp], weights: Any, length: int) -> NDArray[np.intp]:
+    """Rows of weight 0 act as missing. The classifier refuses weights that make no sense."""
+    if np.shape(weights) != (length,):
+        return rows
+    weighted = rows[as_floats(weights, "weight")[rows] != 0]
+    return weighted if len(weighted) else rows
