@@ -119,7 +119,7 @@ def test_libsvm_files_keep_the_training_files_first_index(command, zero_based):
         ("fit iris.csv --model svm --user-column a", "--user-column is not an option"),
         ("fit iris.csv --model softmax --loss hinge", "--loss is not an option"),
         ("fit iris.csv --model svm --ignore label", "choose with --target"),
-        ("fit iris.csv --model svm --target 0", "leave it out with --ignore"),
+        ("fit iris.csv --model svm --target 0", "choose the labels with --target"),
         ("fit iris.csv --model svm -o iris.csv", "iris.csv"),
         ("predict svm iris.csv --probabilities", "fit with --model softmax"),
         ("predict svm iris.csv --no-clip", "--no-clip is not an option"),

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -30,17 +30,29 @@ class Classification:
         loss: The SVM's loss. The default is the hinge.
         fit_intercept: Whether to fit an intercept, as is the default.
         class_weight: Whether each class counts the same, however many rows it has, or each row.
+        prepare: Standardize numbers, fill blanks and encode text, in the model. By default that
+            is done if DATA has blanks or text.
+        categorical: A column of categories that look like numbers. Repeat the option for more.
     """
 
     alpha: float | None = None
     loss: Literal["hinge", "squared-hinge"] | None = None
     fit_intercept: Annotated[bool | None, Parameter(name="--intercept")] = None
     class_weight: Literal["balanced", "none"] | None = None
+    prepare: bool | None = None
+    categorical: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
 
     def estimator(self, name: str, earlier: Any | None) -> Any:
         """A new model of the kind that `--model` names, or the earlier one, with these settings."""
-        model = getattr(hamsi, ESTIMATORS[name])() if earlier is None else earlier
+        if earlier is None:
+            model = getattr(hamsi, ESTIMATORS[name])()
+        elif self.prepare is not None or self.categorical:
+            raise ValueError("a warm start keeps its columns: drop --prepare and --categorical")
+        else:
+            model = getattr(earlier, "classifier", earlier)
         settings = given(self)
+        for about_the_file in ("prepare", "categorical"):
+            settings.pop(about_the_file, None)
         if self.loss is not None:
             refuse_flags(name, [] if name == "svm" else ["--loss"])
             settings["loss"] = self.loss.replace("-", "_")
@@ -48,11 +60,31 @@ class Classification:
             settings["class_weight"] = None
         return model.set_params(**settings)
 
+    def preparing(self, layout: "Layout") -> "Layout":
+        """The layout, with what these options say about the columns."""
+        if self.prepare is False and self.categorical:
+            raise ValueError("--categorical cannot go with --no-prepare")
+        chosen = [int(each) if each.isdecimal() else each for each in self.categorical]
+        return replace(layout, prepare=self.prepare, categorical=chosen)
+
+
+def suited_to(parts: Parts, classifier: Any, earlier: Any | None) -> Any:
+    """The classifier, inside a `TableClassifier` if its data needs one."""
+    categorical = getattr(parts.training[0], "categorical", None)
+    if categorical is None:
+        return classifier
+    return earlier or hamsi.TableClassifier(classifier, categorical=categorical)
+
+
+def trained_part(model: Any) -> Any:
+    """The fitted classifier inside a `TableClassifier`, or any other model itself."""
+    return getattr(model, "classifier_", model)
+
 
 def kind_of(model: Any) -> str:
     """The `--model` that fits such a model."""
     kinds = {estimator: name for name, estimator in ESTIMATORS.items()}
-    return kinds.get(type(model).__name__, "factorization")
+    return kinds.get(type(trained_part(model)).__name__, "factorization")
 
 
 def read(sources: Sources, layout: "Layout", earlier: Any | None) -> Parts:

@@ -28,7 +28,7 @@ def fit(
     test: str | None = None,
     validation: str | None = None,
     warm_start: Path | None = None,
-    format: Literal["table", "json"] = "table",
+    format: Literal["table", "json", "markdown"] = "table",
     plot: Path | None = None,
     verbose: Annotated[Switch, Parameter(alias="-v")] = False,
     quiet: Annotated[Switch, Parameter(alias="-q")] = False,
@@ -80,7 +80,9 @@ def fit(
     if for_ratings:
         parts = factorization.read(sources, layout, earlier)
     else:
-        parts = classifiers.read(sources, table.layout(layout, layout.decimal), earlier)
+        reading = classification.preparing(table.layout(layout, layout.decimal))
+        parts = classifiers.read(sources, reading, earlier)
+        model = classifiers.suited_to(parts, model, earlier)
     save = factorization.save if for_ratings else type(model).save
     tell(f"read {parts.description}")
 
@@ -98,7 +100,7 @@ def fit(
     tell("the model is not saved without --output" if output is None else f"saved {output}")
 
     report = model.report_ if parts.test is None else model.evaluate(*parts.test)
-    print(_as_json(report) if format == "json" else _as_table(report))
+    print(_as_text(report, format).rstrip())
     if plot is not None:
         report.plot(plot)
 
@@ -116,7 +118,8 @@ def _as_saved(model: Any, parts: Parts) -> Any:
     """How this one command ran should not carry over to a refit in Python, but names should."""
     import numpy as np
 
-    saved = copy.copy(model).set_params(warm_start=False, verbose=None)
+    saved = copy.copy(model)
+    classifiers.trained_part(saved).set_params(warm_start=False, verbose=None)
     if parts.feature_names is not None:
         saved.feature_names_in_ = np.array(parts.feature_names, object)
     return saved
@@ -128,11 +131,8 @@ def _free_name(output: Path) -> Path:
     return next(path for path in others if not path.exists()) if output.exists() else output
 
 
-def _as_table(report: "hamsi.Report") -> str:
-    return repr(report).replace("evaluate()", "--test")
-
-
-def _as_json(report: "hamsi.Report") -> str:
-    import msgspec
-
-    return msgspec.json.format(msgspec.json.encode(report)).decode()
+def _as_text(report: "hamsi.Report", format: str) -> str:
+    if format == "json":
+        return report.to_json()
+    text = report.to_markdown() if format == "markdown" else repr(report)
+    return text.replace("evaluate()", "--test")

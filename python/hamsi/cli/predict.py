@@ -38,7 +38,8 @@ def predict(
         decimal: The features' decimal mark.
     """
     destination.check(model, data)
-    fitted = hamsi.load(model).set_params(n_jobs=threads)
+    fitted = hamsi.load(model)
+    classifiers.trained_part(fitted).set_params(n_jobs=threads)
     kind = classifiers.kind_of(fitted)
     if kind == "factorization":
         used = {"--probabilities": probabilities, "--decimal": decimal}

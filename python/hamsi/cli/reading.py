@@ -30,6 +30,8 @@ _FLAGS = {
     "header=False": "--no-header",
     "timestamp=False": "--no-timestamp",
     **{f"{name}=": f"--{name}" for name in ("ids", "decimal", "encoding", "target", "ignore")},
+    "categorical=": "--categorical",
+    "prepare=True": "--prepare",
     "zero_based=True": "--zero-based",
     **{f"{role}=": f"--{role}-column" for role in ("user", "item", "weight", "timestamp")},
     "value=": "--rating-column",
@@ -147,6 +149,7 @@ class TableColumns:
         return Layout(
             target=_column(self.target),
             ignore=[int(each) if each.isdecimal() else each for each in self.ignore],
+            prepare=None,
             zero_based=self.zero_based,
             header=text.header,
             delimiter=_delimiter(text.delimiter),

@@ -15,22 +15,30 @@ class Schema:
         width: The number of features.
         names: Their names, if they have any.
         classes: The distinct labels, in ascending order.
+        categorical: The columns of categories, or None if every cell must be a finite number.
     """
 
     width: int
     names: tuple[str, ...] | None
     classes: NDArray[Any]
+    categorical: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, model: Any) -> Self:
         """That of a fitted classifier."""
         names = getattr(model, "feature_names_in_", None)
-        return cls(model.n_features_in_, None if names is None else tuple(names), model.classes_)
+        encoding = getattr(model, "encoding_", None)
+        return cls(
+            model.n_features_in_,
+            None if names is None else tuple(names),
+            model.classes_,
+            None if encoding is None else tuple(column.name for column in encoding.categories),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Rows of features, dense or CSR, with a label for each."""
+    """Rows of features, dense, CSR or `NamedColumns`, with a label for each."""
 
     features: Any
     labels: NDArray[Any]
@@ -49,7 +57,8 @@ class Labelled:
     @property
     def schema(self) -> Schema:
         """What a file of test rows must match."""
-        return Schema(self.features.shape[1], self.names, np.unique(self.labels))
+        categorical = getattr(self.features, "categorical", None)
+        return Schema(self.features.shape[1], self.names, np.unique(self.labels), categorical)
 
     def split(self, fraction: float, seed: int) -> tuple[Self, Self]:
         """The rows that remain, and a fraction of each class."""

@@ -21,6 +21,7 @@ from hamsi.data.reading.database import (
     is_interrupt,
 )
 from hamsi.data.reading.fields import Column, Field
+from hamsi.data.reading.mixed_cells import read_mixed, read_texts
 from hamsi.data.reading.sources import DAMAGE
 from hamsi.data.reading.text_table import TextFormat
 from hamsi.data.reading.times import read_times
@@ -52,7 +53,10 @@ class ParquetTable:
 
     def _read(self, field: Field) -> Column:
         stored, column = self._types[field.position], f"#{field.position + 1}"
-        if stored in _NUMBERS:
+        if stored in _NUMBERS and field.kind == "mixed":
+            query = f"SELECT coalesce({column}::DOUBLE, 'nan') FROM {self._scan}"
+            return fetch(self._database, query)[0]
+        if stored in _NUMBERS and field.kind != "text":
             return self._read_typed(column, field)
         if field.kind == "time" and stored.startswith(("date", "timestamp")):
             return self._read_typed(f"{column}::TIMESTAMP", field)
@@ -72,6 +76,10 @@ class ParquetTable:
         decimal = None if stored == "decimal" else self._given.decimal
         if field.kind == "number":
             return read_numbers(cells, decimal, "FLOAT")
+        if field.kind == "text":
+            return read_texts(cells)
+        if field.kind == "mixed":
+            return read_mixed(cells, decimal)
         return read_times(cells, self._given.date_format, decimal)
 
     def _read_typed(self, expression: str, field: Field) -> NDArray[Any]:

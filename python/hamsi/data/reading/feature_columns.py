@@ -83,6 +83,10 @@ class Heading:
             raise ValueError(f"it has {len(kept):,} features, but the model has {schema.width:,}")
         return kept
 
+    def named(self, choices: Sequence[str | int]) -> list[str]:
+        """The names of some columns that were chosen by name or by position."""
+        return [self.names[self._locate(choice)] for choice in choices]
+
     def _by_name(self, names: Sequence[str]) -> list[int]:
         places = {name: position for position, name in enumerate(self.names)}
         if missing := [name for name in names if name not in places]:

@@ -18,11 +18,12 @@ class Field:
     Attributes:
         position: Its place in the table, from 0.
         kind: Ids come back exactly, as integers if all are written as integers and else as text.
+            Only "text" and "mixed", which is numbers or text as the cells suggest, may be blank.
         name: What errors call one of its cells.
     """
 
     position: int
-    kind: Literal["id", "number", "time"]
+    kind: Literal["id", "number", "time", "text", "mixed"]
     name: str
 
 

@@ -15,6 +15,7 @@ from hamsi._files import PathLike
 from hamsi._native.threads import default_jobs
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.labelled import Labelled, Schema
+from hamsi.data.named_columns import NamedColumns
 from hamsi.data.reading.binary_tables import ParquetTable
 from hamsi.data.reading.cells import DecimalMark
 from hamsi.data.reading.database import Connection, connect
@@ -36,12 +37,17 @@ class Layout:
     Attributes:
         target: The labels' column, by name or by position from 0.
         ignore: Columns that are not features.
+        prepare: Whether a training file may hold blanks and text, and so gives `NamedColumns`.
+            With None, only a file that does hold some gives those.
+        categorical: Columns that hold categories although they look like numbers.
         zero_based: A LIBSVM file's indices start at 0, even if it does not use that one.
         header, delimiter, decimal, encoding: As for `read_ratings`.
     """
 
     target: str | int | None = None
     ignore: Sequence[str | int] = ()
+    prepare: bool | None = False
+    categorical: Sequence[str | int] = ()
     zero_based: bool = False
     header: bool | None = None
     delimiter: str | None = None
@@ -77,9 +83,20 @@ def read_labelled(
         if label in positions:
             found = heading.names[label]
             raise ValueError(f"{found!r} is a feature; choose the labels with target=")
-        fields = _feature_fields(heading, positions)
-        *columns, labels = table.read([*fields, Field(label, "id", "label")])
-        return Labelled(_side_by_side(columns, fields), as_labels(labels, classes), names)
+        label_field = Field(label, "id", "label")
+        if not _wants_named_columns(layout, schema):
+            fields = _feature_fields(heading, positions)
+            try:
+                *columns, labels = table.read([*fields, label_field])
+                return Labelled(_side_by_side(columns, fields), as_labels(labels, classes), names)
+            except RowError:
+                if schema is not None or layout.prepare is False:
+                    raise
+        names = names or tuple(heading.names[position] for position in positions)
+        chosen = heading.named(layout.categorical) if schema is None else schema.categorical or ()
+        *columns, labels = table.read([*_mixed_fields(names, positions, chosen), label_field])
+        features = _named(names, columns).typed(chosen, infer=schema is None)
+        return Labelled(features, as_labels(labels, classes), names)
 
 
 def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) -> Any:
@@ -89,7 +106,11 @@ def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) 
         if isinstance(table, LibsvmFile):
             return table.features(schema, layout.zero_based)[0]
         heading = _heading(table, layout)
-        fields = _feature_fields(heading, heading.matching(schema, None))
+        positions = heading.matching(schema, None)
+        if schema.names and schema.categorical is not None:
+            columns = table.read(_mixed_fields(schema.names, positions, schema.categorical))
+            return _named(schema.names, columns).typed(schema.categorical, infer=False)
+        fields = _feature_fields(heading, positions)
         return _side_by_side(table.read(fields), fields)
 
 
@@ -110,14 +131,15 @@ def _open(path: PathLike, layout: Layout, schema: Schema | None) -> Iterator[Tab
             elif is_libsvm(text := as_utf8(source.path, layout.encoding, scratch)):
                 if layout.target is not None or layout.ignore:
                     raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")
+                if _wants_named_columns(layout, schema):
+                    raise ValueError("a LIBSVM file has no named columns to prepare")
                 table = LibsvmFile(text)
             else:
                 table = _text_table(database, text, scratch, layout, schema)
             try:
                 yield table
             except RowError as error:
-                is_text = schema is None and error.problem.endswith("is not a number")
-                advice = "; if this column is no feature, leave it out with ignore=" * is_text
+                advice = _advice(error.problem, layout, schema)
                 raise ValueError(f"{table.locate(error.row)}: {error.problem}{advice}") from None
         except (ValueError, TypeError) as error:
             raise ValueError(f"{path}: {error}") from None
@@ -125,10 +147,29 @@ def _open(path: PathLike, layout: Layout, schema: Schema | None) -> Iterator[Tab
         warnings.warn(f"{path}: {table.head.doubt}", stacklevel=4)
 
 
+def _wants_named_columns(layout: Layout, schema: Schema | None) -> bool:
+    return (
+        bool(layout.prepare or layout.categorical)
+        if schema is None
+        else schema.categorical is not None
+    )
+
+
+def _advice(problem: str, layout: Layout, schema: Schema | None) -> str:
+    may_prepare = layout.prepare is not False
+    if schema is None and problem.endswith("is not a number"):
+        categories = "; if it holds categories, name it in categorical=" * may_prepare
+        return f"; if this column is no feature, leave it out with ignore={categories}"
+    if schema is not None and may_prepare and problem.endswith("cell is missing"):
+        return "; a model takes blanks if it is first fitted with prepare=True"
+    return ""
+
+
 def _text_table(
     database: Connection, path: Path, scratch: Path, layout: Layout, schema: Schema | None
 ) -> TextTable:
-    chosen = {it.casefold() for it in (layout.target, *layout.ignore) if isinstance(it, str)}
+    choices = layout.target, *layout.ignore, *layout.categorical
+    chosen = {it.casefold() for it in choices if isinstance(it, str)}
     features = set(schema.names or ()) if schema else set()
 
     def is_name(cell: str) -> bool:
@@ -158,6 +199,19 @@ def _heading(table: Table, layout: Layout) -> Heading:
 def _feature_fields(heading: Heading, positions: Sequence[int]) -> list[Field]:
     names = heading.names
     return [Field(position, "number", f"{names[position]!r} cell") for position in positions]
+
+
+def _mixed_fields(
+    names: Sequence[str], positions: Sequence[int], categorical: Sequence[str]
+) -> list[Field]:
+    return [
+        Field(position, "text" if name in categorical else "mixed", f"{name!r} cell")
+        for name, position in zip(names, positions, strict=True)
+    ]
+
+
+def _named(names: Sequence[str], columns: Sequence[Any]) -> NamedColumns:
+    return NamedColumns(dict(zip(names, columns, strict=True)))
 
 
 def _side_by_side(columns: Sequence[Any], fields: Sequence[Field]) -> NDArray[np.float32]:

@@ -41,6 +41,8 @@ def read_plain(
 
 
 def _is_plain(cell: str, field: Field) -> bool:
+    if field.kind not in _SCANNED_AS:
+        return False
     if field.kind == "number":
         return is_number(cell) and "," not in cell
     fits = field.kind == "id" or len(cell) <= _EXACT_DOUBLE_DIGITS

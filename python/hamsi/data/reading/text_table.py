@@ -19,6 +19,7 @@ from hamsi.data.reading.dialect import (
 )
 from hamsi.data.reading.fields import Column, Field
 from hamsi.data.reading.header import find_head
+from hamsi.data.reading.mixed_cells import read_mixed, read_texts
 from hamsi.data.reading.plain import read_plain
 from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
@@ -104,9 +105,10 @@ class TextTable:
             self._load_tidy_copy(fields)
         if fetch(self._database, "SELECT count(*) FROM cells")[0][0] == 0:
             raise ValueError("it has no rows below its header")
-        columns = [self._convert(field) for field in fields]
-        self._database.execute("DROP TABLE cells")
-        return columns
+        try:
+            return [self._convert(field) for field in fields]
+        finally:
+            self._database.execute("DROP TABLE cells")
 
     def locate(self, row: int) -> str:
         """The line on which a row starts."""
@@ -179,6 +181,10 @@ class TextTable:
             return read_ids(cells)
         if field.kind == "number":
             return read_numbers(cells, self._given.decimal, "FLOAT")
+        if field.kind == "text":
+            return read_texts(cells)
+        if field.kind == "mixed":
+            return read_mixed(cells, self._given.decimal)
         return read_times(cells, self._given.date_format, self._given.decimal)
 
 
