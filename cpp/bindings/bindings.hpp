@@ -4,8 +4,10 @@
 #include <pybind11/pybind11.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "support/random.hpp"
 #include "support/range.hpp"
 #include "support/require.hpp"
 
@@ -20,6 +22,11 @@ void bind_solvers(py::module_& module);
 void bind_factorization(py::module_& module);
 void bind_serving(py::module_& module);
 void bind_linear(py::module_& module);
+void bind_network(py::module_& module);
+
+inline RandomKey key_of(std::optional<Index> number) {
+  return number ? RandomKey(1).child(*number) : RandomKey();
+}
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "bindings/bindings.hpp"
+#include "bindings/features.hpp"
 #include "objectives/linear/objective.hpp"
 
 namespace hamsi::bindings {
@@ -11,14 +12,6 @@ namespace {
 
 using namespace linear;
 using namespace py::literals;
-
-// A view of features, with the arrays that it points into.
-template <class Scalar>
-struct OwnedFeatures {
-  Features<Scalar> view;
-  Index rows;
-  py::object arrays;
-};
 
 template <class Scalar>
 OwnedFeatures<Scalar> dense_features(const Array<Scalar>& matrix) {
@@ -78,6 +71,7 @@ void bind_linear(py::module_& module) {
       .value("SQUARED_HINGE", LossKind::kSquaredHinge)
       .value("LOGISTIC", LossKind::kLogistic)
       .value("SOFTMAX", LossKind::kSoftmax)
+      .value("SQUARED", LossKind::kSquared)
       .finalize();
   py::class_<Settings>(module, "LinearSettings")
       .def(py::init<LossKind, Index, double, bool, Index>(), "loss"_a, "outputs"_a, "alpha"_a,

@@ -13,4 +13,5 @@ PYBIND11_MODULE(core, module) {
   bind_factorization(module);
   bind_serving(module);
   bind_linear(module);
+  bind_network(module);
 }

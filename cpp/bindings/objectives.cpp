@@ -86,27 +86,28 @@ Buffer<Scalar> unpacked(const Objective<Scalar>& objective, std::span<const Scal
 
 template <class Scalar>
 Evaluation evaluate_packed(Objective<Scalar>& objective, std::span<const Scalar> packed,
-                           Range subsets, std::span<Scalar> gradient) {
+                           Range subsets, RandomKey key, std::span<Scalar> gradient) {
   require(0 <= subsets.begin && subsets.begin < subsets.end && subsets.end <= objective.subsets(),
           "there is no such subset");
-  return objective.evaluate(unpacked(objective, packed), subsets, RandomKey(), gradient);
+  return objective.evaluate(unpacked(objective, packed), subsets, key, gradient);
 }
 
 template <class Scalar>
-Evaluation value(Objective<Scalar>& objective, const Array<Scalar>& x, Index first, Index last) {
+Evaluation value(Objective<Scalar>& objective, const Array<Scalar>& x, Index first, Index last,
+                 std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
   const py::gil_scoped_release release;
-  return evaluate_packed<Scalar>(objective, packed, {first, last}, {});
+  return evaluate_packed<Scalar>(objective, packed, {first, last}, key_of(key), {});
 }
 
 template <class Scalar>
 py::tuple value_and_gradient(Objective<Scalar>& objective, const Array<Scalar>& x, Index first,
-                             Index last) {
+                             Index last, std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
   Evaluation evaluation;
   const auto result = filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
     Buffer<Scalar> gradient(objective.size());
-    evaluation = evaluate_packed<Scalar>(objective, packed, {first, last}, gradient);
+    evaluation = evaluate_packed<Scalar>(objective, packed, {first, last}, key_of(key), gradient);
     objective.pack(gradient, target);
   });
   return py::make_tuple(evaluation, result);
@@ -133,6 +134,7 @@ void bind_objective(py::module_& module, const char* name) {
       .def_property_readonly("terms", &Objective<Scalar>::terms)
       .def_property_readonly("subsets", &Objective<Scalar>::subsets)
       .def_property_readonly("has_hessian_product", &Objective<Scalar>::has_hessian_product)
+      .def_property_readonly("is_random", &Objective<Scalar>::is_random)
       .def("hessian_product", &hessian_product<Scalar>)
       .def("value", &value<Scalar>)
       .def("value_and_gradient", &value_and_gradient<Scalar>);

@@ -124,7 +124,7 @@ void bind_solver(py::module_& module, const char* name) {
            })
       .def("state",
            [](Solver<Scalar>& solver) {
-             const py::dict state;
+             py::dict state;
              StateExporter exporter(state);
              solver.visit_state(exporter);
              return state;
@@ -164,9 +164,11 @@ void bind_settings(py::module_& module) {
   py::class_<NewtonSettings>(module, "NewtonSettings")
       .def(py::init<bool, Index, bool>(), "trust_region"_a, "max_products"_a, "precondition"_a);
   py::class_<linear::DualSettings>(module, "DualSettings").def(py::init<std::uint64_t>(), "seed"_a);
+  py::class_<AdamSettings>(module, "AdamSettings")
+      .def(py::init<double, double>(), "beta2"_a, "epsilon"_a);
   py::class_<SgdSettings>(module, "SgdSettings")
-      .def(py::init<Index, Schedule, bool, std::uint64_t>(), "batch_size"_a, "schedule"_a,
-           "precondition"_a, "seed"_a);
+      .def(py::init<Index, Schedule, bool, double, std::optional<AdamSettings>, std::uint64_t>(),
+           "batch_size"_a, "schedule"_a, "precondition"_a, "momentum"_a, "adam"_a, "seed"_a);
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "objectives/loss.hpp"
 
 #include <Eigen/Core>
+#include <algorithm>
 
 #include "support/eigen_views.hpp"
+#include "support/require.hpp"
 
 namespace hamsi {
 namespace {
@@ -43,7 +45,7 @@ MarginTerms<Scalar> margin_terms(const Loss<Scalar>& loss, const Chunk<Scalar>& 
   const auto width = static_cast<Scalar>(loss.smoothing);
   const Chunk<Scalar> along = ((1 - margins) / width + Scalar{0.5}).max(kZero).min(kOne);
   return {shortfall + width / 2 * along.min(1 - along).square(), -along,
-          indicator(along > 0 && along < 1) / width};
+          indicator(along.min(1 - along) > 0) / width};
 }
 
 // Replaces each score with replace(terms, signs, weights), one output and chunk of rows at a time.
@@ -90,7 +92,28 @@ double softmax(Index outputs, ScoredRows<Scalar> rows) {
 }  // namespace
 
 template <class Scalar>
+void Loss<Scalar>::check(std::span<const std::int32_t> classes, Index targets) const {
+  require(outputs >= (kind == LossKind::kSoftmax ? 2 : 1), "there are too few outputs");
+  const Range known{0, std::max<Index>(2, outputs)};
+  require(std::ranges::all_of(classes, [&](Index label) { return known.contains(label); }),
+          "a class is out of range");
+  require(targets == (kind == LossKind::kSquared ? std::ssize(classes) * outputs : 0),
+          "the targets do not fit the loss");
+}
+
+template <class Scalar>
 double Loss<Scalar>::differentiate(ScoredRows<Scalar> rows) const {
+  if (kind == LossKind::kSquared) {
+    const Index count = std::ssize(rows.weights);
+    const auto weights = view(rows.weights, {0, count});
+    auto scores = columns(rows.scores, rows.stride, count);
+    auto errors = scores.topRows(outputs);
+    errors -= columns(rows.targets, outputs, count);
+    const double total = errors.colwise().squaredNorm().dot(weights) / 2;
+    errors = errors * weights.asDiagonal();
+    scores.bottomRows(rows.stride - outputs).setZero();
+    return total;
+  }
   if (kind == LossKind::kSoftmax) {
     const double total = softmax(outputs, rows);
     auto slopes = columns(rows.scores, rows.stride, std::ssize(rows.classes));

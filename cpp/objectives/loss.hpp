@@ -7,7 +7,7 @@
 
 namespace hamsi {
 
-enum class LossKind : std::uint8_t { kHinge, kSquaredHinge, kLogistic, kSoftmax };
+enum class LossKind : std::uint8_t { kHinge, kSquaredHinge, kLogistic, kSoftmax, kSquared };
 
 // Some examples' scores, one row each, with their classes and weights.
 template <class Scalar>
@@ -16,9 +16,11 @@ struct ScoredRows {
   Index stride;
   std::span<const std::int32_t> classes;
   std::span<const Scalar> weights;
+  const Scalar* targets = nullptr;  // for the squared loss, a packed row for each example
 };
 
-// A classification loss on `outputs` scores. With one output, class 1 is the positive one. With
+// A loss on `outputs` scores. The squared loss is half the squared distance to the targets, and has
+// no Hessian here. The others classify. With one output, class 1 is the positive one. With
 // more, every loss but softmax is the sum of one class against the rest.
 //
 // The lanes of a row past its outputs are padding, and come back as zeros.
@@ -29,8 +31,11 @@ struct Loss {
   // The hinge's corner is rounded by a parabola over this width of margins.
   double smoothing = 0;
 
+  // Throws unless these classes, and this many targets, suit the loss.
+  void check(std::span<const std::int32_t> classes, Index targets) const;
+
   // Returns the weighted sum of the losses, and replaces the scores with its derivatives.
-  double differentiate(ScoredRows<Scalar> rows) const;
+  [[nodiscard]] double differentiate(ScoredRows<Scalar> rows) const;
 
   // Replaces the scores with what `apply_hessian` needs of them, and sets each row's curvature: the
   // weighted mean of its Hessian's diagonal.

@@ -76,6 +76,12 @@ class Objective {
   virtual double linearize(Point /*x*/) { return 0; }
   virtual double hessian_product(Point /*direction*/, Vector /*product*/) { return 0; }
 
+  // Whether terms depend on the key. Under a key that is not set, nothing is random.
+  [[nodiscard]] virtual bool is_random() const { return false; }
+
+  // Moves x back within its constraints. Only the mini-batch solver honours them.
+  virtual void project(Vector /*x*/) const {}
+
   // Shortens one tile of a step that no line search will check.
   virtual void limit_step(Range /*tile*/, Scalar* /*step*/) const {}
 

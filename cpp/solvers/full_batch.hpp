@@ -26,17 +26,23 @@ class FullBatchSolver : public Solver<Scalar> {
 
   Epoch advance(StopHook should_stop) override {
     passes_ = 0;
-    if (has_gradient_ == 0) {
+    // Random terms are drawn anew for each epoch, and held while it compares points.
+    if (has_gradient_ == 0 || objective_.is_random()) {
       current_ = evaluate_all(x_, gradient_);
       if (!std::isfinite(current_.value)) return {EpochStatus::kDiverged, current_, passes_};
       has_gradient_ = 1;
     }
-    const EpochStatus status = iterate(should_stop);
+    EpochStatus status = iterate(should_stop);
+    if (objective_.is_random() && status != EpochStatus::kCutShort) {
+      ++draws_;
+      status = EpochStatus::kExploring;
+    }
     return {status, current_, passes_};
   }
 
   void visit_state(StateVisitor& visitor) override {
     Solver<Scalar>::visit_state(visitor);
+    visitor.count("draws", draws_, 0, std::numeric_limits<std::int32_t>::max());
     visitor.count("has_gradient", has_gradient_, 0, 1);
     if (has_gradient_ == 0) return;
     visitor.array("gradient", gradient_);
@@ -46,8 +52,6 @@ class FullBatchSolver : public Solver<Scalar> {
 
  protected:
   static constexpr double kPrecision = std::numeric_limits<Scalar>::epsilon();
-
-  virtual EpochStatus iterate(StopHook should_stop) = 0;
 
   void update_preconditioner() {
     if (precondition_) objective_.update_preconditioner(x_);
@@ -101,12 +105,15 @@ class FullBatchSolver : public Solver<Scalar> {
   double passes_ = 0;  // in this epoch
 
  private:
+  virtual EpochStatus iterate(StopHook should_stop) = 0;
+
   Evaluation evaluate_all(const Buffer<Scalar>& x, Buffer<Scalar>& gradient) {
     passes_ += 1;
-    return objective_.evaluate(x, {0, objective_.subsets()}, RandomKey(), gradient);
+    return objective_.evaluate(x, {0, objective_.subsets()}, RandomKey(1).child(draws_), gradient);
   }
 
   Index has_gradient_ = 0;
+  Index draws_ = 0;
 };
 
 }  // namespace hamsi

@@ -78,7 +78,7 @@ class Newton final : public FullBatchSolver<Scalar> {
   std::optional<Direction> find_direction(StopHook should_stop) {
     double residual = start_conjugate_gradients();
     if (first_residual_ == 0) first_residual_ = residual;
-    const double enough = residual * std::min(0.1, std::sqrt(residual / first_residual_));
+    const double enough = residual * std::min(0.01, std::sqrt(residual / first_residual_));
     Direction found;
     double overlap = 0;  // of the direction so far and the conjugate one
     double conjugate_squared = residual;

@@ -42,10 +42,17 @@ struct NewtonSettings {
   bool precondition;
 };
 
+struct AdamSettings {
+  double beta2;
+  double epsilon;
+};
+
 struct SgdSettings {
   Index batch_size;
   Schedule schedule;
   bool precondition;
+  double momentum;
+  std::optional<AdamSettings> adam;
   std::uint64_t seed;
 };
 

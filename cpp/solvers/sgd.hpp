@@ -9,8 +9,8 @@
 #include "objectives/solver.hpp"
 #include "objectives/sweep.hpp"
 #include "solvers/settings.hpp"
+#include "solvers/update_rule.hpp"
 #include "support/random.hpp"
-#include "support/simd.hpp"
 
 namespace hamsi {
 
@@ -22,6 +22,7 @@ class Sgd final : public Solver<Scalar> {
   Sgd(Objective<Scalar>& objective, std::span<const Scalar> start, const SgdSettings& settings)
       : Solver<Scalar>(objective, start),
         settings_(settings),
+        rule_(settings, objective.size()),
         epoch_start_(objective.size()),
         batch_(std::clamp<Index>(settings.batch_size, 1, objective.terms())) {}
 
@@ -29,12 +30,14 @@ class Sgd final : public Solver<Scalar> {
     passes_ = 0;
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       copy_vector(objective_, x_.data(), epoch_start_.data());
+      rule_.save();
       const std::optional<Evaluation> sum = run_epoch(should_stop);
       if (sum && is_sound(sum->value)) {
         ++epochs_;
         return {status(), *sum, passes_};
       }
       std::swap(x_, epoch_start_);
+      rule_.undo();
       if (!sum) return {EpochStatus::kCutShort, {}, passes_};
       settings_.schedule.step /= 4;
     }
@@ -43,6 +46,7 @@ class Sgd final : public Solver<Scalar> {
 
   void visit_state(StateVisitor& visitor) override {
     Solver<Scalar>::visit_state(visitor);
+    rule_.visit_state(visitor);
     visitor.count("epochs", epochs_, 0, std::numeric_limits<std::int32_t>::max());
     visitor.number("step", settings_.schedule.step);
     visitor.number("ceiling", ceiling_);
@@ -56,7 +60,7 @@ class Sgd final : public Solver<Scalar> {
 
   // The sum of the terms as they were met, or nothing if the epoch was cut short.
   std::optional<Evaluation> run_epoch(StopHook should_stop) {
-    const bool fused = batch_.size() == 1 && objective_.has_termwise_descent();
+    const bool fused = batch_.size() == 1 && rule_.is_plain() && objective_.has_termwise_descent();
     const Index visits = fused ? objective_.subsets() : ceil_div(objective_.terms(), batch_.size());
     const RandomKey key = RandomKey(settings_.seed).child(epochs_);
     const Permutation order(fused ? objective_.subsets() : objective_.terms(), key);
@@ -83,14 +87,13 @@ class Sgd final : public Solver<Scalar> {
 
   // A short last batch takes a shorter step, so that every term has the same weight.
   Evaluation descend_on_batch(std::span<const Index> terms, RandomKey key, double step) {
-    const auto length = static_cast<Scalar>(step * static_cast<double>(objective_.terms()) /
-                                            static_cast<double>(batch_.size()));
-    const auto update = [x = x_.data(), length, use_gain = settings_.precondition](
-                            Range range, const Scalar* gradient, Scalar gain) {
-      simd::add_scaled(-(use_gain ? length * gain : length), gradient, range.size(),
-                       x + range.begin);
+    rule_.begin(step, static_cast<double>(objective_.terms()) / static_cast<double>(batch_.size()));
+    const auto update = [&](Range range, const Scalar* gradient, Scalar gain) {
+      rule_.apply(range, gradient, settings_.precondition ? gain : 1, x_.data());
     };
-    return objective_.evaluate_batch(x_, terms, key, update);
+    const Evaluation evaluation = objective_.evaluate_batch(x_, terms, key, update);
+    objective_.project(x_);
+    return evaluation;
   }
 
   // The running sum does not see what the last steps did, and a full evaluation costs a third of an
@@ -119,13 +122,16 @@ class Sgd final : public Solver<Scalar> {
     return objective_.evaluate(x, {0, objective_.subsets()}, RandomKey(), {}).value;
   }
 
-  // A step that falls to zero on a fixed date stalls whether or not x is near a minimum.
+  // A step that falls to zero on a fixed date stalls whether or not x is near a minimum, and
+  // random terms make any one change a matter of luck.
   [[nodiscard]] EpochStatus status() const {
-    return settings_.schedule.decay == Decay::kLinear ? EpochStatus::kExploring
-                                                      : EpochStatus::kDescending;
+    return settings_.schedule.decay == Decay::kLinear || objective_.is_random()
+               ? EpochStatus::kExploring
+               : EpochStatus::kDescending;
   }
 
   SgdSettings settings_;
+  UpdateRule<Scalar> rule_;
   Buffer<Scalar> epoch_start_;
   Buffer<Index> batch_;
   Index epochs_ = 0;

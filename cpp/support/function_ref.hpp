@@ -13,7 +13,7 @@ template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:
   template <std::invocable<Arguments...> Callable>
-  FunctionRef(const Callable& callable)
+  FunctionRef(const Callable& callable)  // NOLINT(misc-explicit-constructor)
       : callable_(&callable), call_([](const void* target, Arguments... arguments) -> Result {
           return (*static_cast<const Callable*>(target))(std::forward<Arguments>(arguments)...);
         }) {}

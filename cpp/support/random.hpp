@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <numbers>
 
 #include "support/range.hpp"
 
@@ -12,6 +13,9 @@ namespace hamsi {
 class RandomKey {
  public:
   explicit RandomKey(std::uint64_t seed = 0) : seed_(seed) {}
+
+  // False for the default key, which stands for no randomness where that is a choice.
+  [[nodiscard]] bool is_set() const { return seed_ != 0; }
 
   [[nodiscard]] std::uint64_t bits(Index counter) const {
     std::uint64_t z = seed_ + (static_cast<std::uint64_t>(counter) + 1) * 0x9E3779B97F4A7C15U;
@@ -33,7 +37,7 @@ class RandomKey {
     const std::uint64_t draw = bits(counter);
     const std::uint64_t pairs = (draw & 0xFFFF0000FFFFU) + ((draw >> 16U) & 0xFFFF0000FFFFU);
     const auto sum = static_cast<std::int32_t>(pairs + (pairs >> 32U));
-    return static_cast<float>(sum - 2 * 0xFFFF) * (1.7320508F / 0xFFFF);
+    return static_cast<float>(sum - 2 * 0xFFFF) * (std::numbers::sqrt3_v<float> / 0xFFFF);
   }
 
  private:

@@ -107,7 +107,9 @@ template <int kStride, class Vector>
 Vector fold(Vector value) {
   if constexpr (kStride < kLanes<Vector>) {
     value = fold<2 * kStride>(value);
-    value += shuffle(value, value, [](int lane) { return lane ^ kStride; });
+    value += shuffle(value, value, [](int lane) {
+      return lane / kStride % 2 == 0 ? lane + kStride : lane - kStride;
+    });
   }
   return value;
 }
@@ -132,6 +134,29 @@ T dot(const T* left, const T* right, std::ptrdiff_t size) {
   T rest = 0;
   for (; i < size; ++i) rest += left[i] * right[i];
   return rest + sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// Writes the transpose of a packed matrix, whose width is a multiple of 4, in rows of `stride`.
+inline void transpose(const float* source, std::ptrdiff_t rows, std::ptrdiff_t width, float* target,
+                      std::ptrdiff_t stride) {
+  constexpr auto kLow = [](int lane) { return lane / 2 + lane % 2 * 4; };
+  constexpr auto kHigh = [](int lane) { return lane / 2 + lane % 2 * 4 + 2; };
+  std::ptrdiff_t row = 0;
+  for (; row + 4 <= rows; row += 4) {
+    for (std::ptrdiff_t column = 0; column < width; column += 4) {
+      const auto in = [&](int i) { return load<Float4>(source + (row + i) * width + column); };
+      const Float4 mixed[] = {shuffle(in(0), in(2), kLow), shuffle(in(1), in(3), kLow),
+                              shuffle(in(0), in(2), kHigh), shuffle(in(1), in(3), kHigh)};
+      for (int i = 0; i < 4; i += 2) {
+        store(target + (column + i) * stride + row, shuffle(mixed[i], mixed[i + 1], kLow));
+        store(target + (column + i + 1) * stride + row, shuffle(mixed[i], mixed[i + 1], kHigh));
+      }
+    }
+  }
+  for (; row < rows; ++row) {
+    for (std::ptrdiff_t column = 0; column < width; ++column)
+      target[column * stride + row] = source[row * width + column];
+  }
 }
 
 // The sums of four vectors, for little more than the cost of one.

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hamsi.models.linear.softmax import SoftmaxRegression as SoftmaxRegression
     from hamsi.models.linear.svm import LinearSVM as LinearSVM
     from hamsi.models.loading import load as load
+    from hamsi.models.network.classifier import MLPClassifier as MLPClassifier
+    from hamsi.models.network.regressor import MLPRegressor as MLPRegressor
     from hamsi.models.table.estimator import TableClassifier as TableClassifier
     from hamsi.optimize.interface import minimize as minimize
     from hamsi.storage.files import ModelFileError as ModelFileError
@@ -33,6 +35,8 @@ _HOMES = {
     "EarlyStopping": "training.early_stopping",
     "Experiment": "experiments.experiment",
     "LinearSVM": "models.linear.svm",
+    "MLPClassifier": "models.network.classifier",
+    "MLPRegressor": "models.network.regressor",
     "MatrixFactorization": "models.factorization.estimator",
     "ModelFileError": "storage.files",
     "Ratings": "data.ratings",

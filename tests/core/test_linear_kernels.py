@@ -123,7 +123,7 @@ def test_an_sgd_epoch_of_tiny_steps_follows_the_gradient(loss, outputs, layout, 
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("loss", "outputs"), LOSSES[:4])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES[:5])
 def test_the_duality_gap_bounds_the_distance_to_the_minimum_and_closes(
     loss, outputs, layout, intercept
 ):

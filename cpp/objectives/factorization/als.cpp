@@ -82,7 +82,7 @@ class Als final : public Solver<float> {
   }
 
  private:
-  static constexpr Index kRatingsBetweenPolls = Index{1} << 20;
+  static constexpr Index kRatingsBetweenPolls = 1'000'000;
 
   bool improve(Range side, const GroupedRatings& ratings, Range fixed_side, StopHook should_stop) {
     const Team& team = objective_.team();

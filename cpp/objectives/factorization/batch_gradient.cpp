@@ -131,7 +131,7 @@ void BatchGradient::sum_by_row(const float* x, std::uint32_t part, std::uint32_t
 
 void BatchGradient::hand_over(Sums& sums, Sink sink) {
   const Index width = layout_.width();
-  for (Index slot = 1; slot <= sums.used; ++slot) {
+  for (Index slot = 1; slot <= Index{sums.used}; ++slot) {
     const Index row = sums.rows[slot];
     rows_[row].slot = 0;
     hand_over(row, &sums.factors[slot * width], &sums.biases[slot], std::ssize(visits_), sink);

@@ -88,18 +88,18 @@ class Catalog::Search {
       const bool seen = (seen_[query * words_ + candidate.item / 64] & bit(candidate.item)) != 0;
       if (seen || candidate.score <= bars_[query]) continue;
       if (std::ssize(kept) == length_) {
-        std::pop_heap(kept.begin(), kept.end());
+        std::ranges::pop_heap(kept, std::less{});
         kept.pop_back();
       }
       kept.push_back(candidate);
-      std::push_heap(kept.begin(), kept.end());
+      std::ranges::push_heap(kept, std::less{});
       if (std::ssize(kept) == length_) bars_[query] = kept.front().score;
     }
   }
 
   void deliver(Index query, Index row, Results results) {
     std::vector<Candidate>& kept = kept_[query];
-    std::sort_heap(kept.begin(), kept.end());
+    std::ranges::sort_heap(kept, std::less{});
     results.counts[row] = std::ssize(kept);
     for (Index place = 0; place < std::ssize(kept); ++place) {
       results.items[row * length_ + place] = kept[place].item;

@@ -13,7 +13,7 @@ namespace {
 
 using Word = std::uint64_t;
 constexpr Index kBits = 64;
-constexpr Index kMaxTableWords = Index{1} << 29;  // 4 GiB; MovieLens 20M needs a sixteenth of it
+constexpr Index kMaxTableWords = 500'000'000;  // 4 GB; MovieLens 20M needs a sixteenth of it
 
 struct Grouped {
   Grouped(std::span<const Code> keys, Index key_count) : rows(keys.size()) {

@@ -44,7 +44,7 @@ class QuadView {
   void prefetch_user_after(Index quad) const {
     constexpr Index kQuadsAhead = 16;
     constexpr Index kFloatsPerLine = 16;
-    T* const row = user(std::min(quad + kQuadsAhead, quads_.count - 1));
+    const float* row = user(std::min(quad + kQuadsAhead, quads_.count - 1));
     for (Index lane = 0; lane < shape_.width(); lane += kFloatsPerLine) {
       __builtin_prefetch(row + lane);
     }

@@ -12,7 +12,7 @@
 namespace hamsi::factorization {
 namespace {
 
-const Settings& checked(const Settings& settings) {
+Settings checked(const Settings& settings) {
   require(settings.rank >= 1 && settings.rank <= FactorizationObjective::kMaxRank,
           "the rank must be from 1 to 1024");
   require(Range{1, FactorizationObjective::kMaxSubsets + 1}.contains(

@@ -71,7 +71,7 @@ class FactorizationObjective final : public Objective<float> {
 
  private:
   // The subsets' share of the penalty. Overwrites `gradient`, if given, with that share's.
-  double start_with_penalty(Point x, Range subsets, Vector gradient) const;
+  [[nodiscard]] double start_with_penalty(Point x, Range subsets, Vector gradient) const;
   void shrink_rows(Vector x, double step) const;
   [[nodiscard]] double loss_over(Range subsets, FunctionRef<double(Quads)> kernel) const;
 

@@ -70,7 +70,7 @@ class Dual final : public Solver<Scalar> {
     return std::visit(
         [&](const auto& features) {
           const Index visits =
-              problem.descend(features, std::max(kMinVisits, linear_.terms()), key);
+              problem.descend(features, std::max(kMinVisits, linear_.terms() + 1), key);
           for (Index column = 0; column < features.columns; ++column) {
             x_[column * width + output] = problem.weights()[column];
           }
@@ -94,11 +94,10 @@ std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
                                            std::span<const Scalar> start,
                                            const DualSettings& settings) {
   auto* linear = dynamic_cast<LinearObjective<Scalar>*>(&objective);
-  const bool is_svm = linear != nullptr && (linear->settings().loss == LossKind::kHinge ||
-                                            linear->settings().loss == LossKind::kSquaredHinge);
-  require(
-      is_svm && linear->settings().alpha > 0,
-      "dual coordinate descent solves only a LinearSVM with alpha above 0; use lbfgs or newton");
+  require(linear != nullptr && linear->settings().loss != LossKind::kSoftmax &&
+              linear->settings().alpha > 0,
+          "dual coordinate descent solves only SVMs and two-class logistic regression, with alpha "
+          "above 0; use lbfgs or newton");
   return std::make_unique<Dual<Scalar>>(*linear, start, settings);
 }
 

@@ -14,19 +14,22 @@
 
 namespace hamsi::linear {
 
-// The dual of one output's SVM (Hsieh et al., 2008). With c a row's weight over alpha, it maximizes
+// The dual of one output's objective (Hsieh et al., 2008). With c a row's weight over alpha, it
+// maximizes
 //
 //   sum of a - |w|^2 / 2,   where w = sum of a y x,   0 <= a <= c,   and sum of a y = 0.
 //
-// The squared hinge has no upper bound, and subtracts a^2 / 4c. The equality comes from the
-// unpenalized intercept, and would stop any one a from moving. So it is held by an augmented
-// Lagrangian, whose multiplier is the intercept and is updated after every sweep.
+// The squared hinge has no upper bound, and subtracts a^2 / 4c. The logistic loss has c times the
+// entropy of a / c in place of a. The equality comes from the unpenalized intercept, and would stop
+// any one a from moving. So it is held by an augmented Lagrangian, whose multiplier is the
+// intercept and is updated after every sweep.
 template <class Scalar>
 class DualProblem {
  public:
   DualProblem(const LinearObjective<Scalar>& objective, Index output)
       : examples_(objective.examples()),
         squared_(objective.settings().loss == LossKind::kSquaredHinge),
+        logistic_(objective.settings().loss == LossKind::kLogistic),
         rows_(objective.terms()),
         w_(examples_.columns()) {
     const Survey<Scalar>& survey = objective.surveyed();
@@ -47,17 +50,21 @@ class DualProblem {
 
   // Puts aside the rows that sit at a bound and, by these scores, are far from leaving it.
   void choose_rows(const Scalar* scores, Index stride) {
+    const Index count = std::ssize(rows_);
     const auto slope_at = [&](Index row) { return slope(rows_[row], scores[row * stride]); };
-    Scalar worst = 0;
-    for (Index row = 0; row < std::ssize(rows_); ++row) {
-      worst = std::max(worst, violation(rows_[row], slope_at(row)));
+    worst_ = logistic_ ? 1 : 0;  // The logistic dual has no row at a bound.
+    for (Index row = 0; row < count && !logistic_; ++row) {
+      worst_ = std::max(worst_, violation(rows_[row], slope_at(row)));
     }
-    active_.clear();
-    for (Index row = 0; row < std::ssize(rows_); ++row) {
-      if (rows_[row].bound > 0 && !is_settled(rows_[row], slope_at(row), worst * kSettledMargin))
-        active_.push_back(row);
+    active_.resize(count);
+    Index kept = 0;
+    for (Index row = 0; row < count; ++row) {
+      active_[kept] = row;
+      const bool settled =
+          !logistic_ && is_settled(rows_[row], slope_at(row), worst_ * kSettledMargin);
+      kept += rows_[row].bound > 0 && !settled ? 1 : 0;
     }
-    worst_ = worst;
+    active_.resize(kept);
   }
 
   // Sweeps the chosen rows until their violations have shrunk, or `budget` visits are spent, and
@@ -129,17 +136,37 @@ class DualProblem {
   [[nodiscard]] Scalar ridge(const Row& row) const {
     return squared_ && row.bound > 0 ? 1 / (2 * row.bound) : 0;
   }
-  [[nodiscard]] double gain(const Row& row, double a) const { return a - ridge(row) * a * a / 2; }
+  [[nodiscard]] double gain(const Row& row, double a) const {
+    if (!logistic_) return a - ridge(row) * a * a / 2;
+    const auto term = [](Scalar share) { return share > 0 ? -share * std::log(share) : 0; };
+    const auto share = static_cast<Scalar>(a / row.bound);
+    return a > 0 ? row.bound * (term(share) + term(1 - share)) : 0;
+  }
 
   // The derivative of minus the dual by this row's a.
   [[nodiscard]] Scalar slope(const Row& row, Scalar score) const {
     return row.sign * score - 1 + ridge(row) * row.a;
   }
+  // These two multiply where they could branch, since which side a row is on is a coin toss.
   [[nodiscard]] Scalar violation(const Row& row, Scalar slope) const {
-    return std::max(row.a > 0 ? slope : 0, row.a < upper(row) && row.bound > 0 ? -slope : 0);
+    return std::max(
+        static_cast<Scalar>(row.a > 0) * slope,
+        static_cast<Scalar>(row.a < upper(row)) * static_cast<Scalar>(row.bound > 0) * -slope);
   }
   [[nodiscard]] bool is_settled(const Row& row, Scalar slope, Scalar margin) const {
-    return (row.a == 0 && slope > margin) || (row.a == upper(row) && slope < -margin);
+    const Scalar outward =
+        static_cast<Scalar>(row.a == 0) - static_cast<Scalar>(row.a == upper(row));
+    return outward * slope > margin;
+  }
+
+  // At the optimum, a / c is the probability of the wrong class. This moves toward that by a Newton
+  // step with the worst curvature on the way, so it cannot overshoot.
+  static Scalar logistic_step(const Row& row, Scalar score, Scalar curvature) {
+    const Scalar now = row.a / row.bound;
+    const Scalar wanted = 1 / (1 + std::exp(row.sign * score));
+    const Scalar steepest = std::clamp(Scalar{0.5}, std::min(now, wanted), std::max(now, wanted));
+    return row.a +
+           row.bound * (wanted - now) / (1 + curvature * row.bound * steepest * (1 - steepest));
   }
 
   void shuffle(RandomKey key) {
@@ -160,12 +187,15 @@ class DualProblem {
       prefetch_row(x, active_[std::min(i + kAhead, count - 1)]);
       const Index index = active_[i];
       Row& row = rows_[index];
-      const Scalar gradient = slope(row, dot_row(x, index, w_.data()) + intercept());
-      if (is_settled(row, gradient, margin)) continue;
+      const Scalar score = dot_row(x, index, w_.data()) + intercept();
+      const Scalar gradient = slope(row, score);
+      if (!logistic_ && is_settled(row, gradient, margin)) continue;
       active_[kept++] = index;
-      worst_ = std::max(worst_, violation(row, gradient));
+      worst_ = logistic_ ? 1 : std::max(worst_, violation(row, gradient));
       const Scalar curvature = row.squared_norm + static_cast<Scalar>(stiffness_) + ridge(row);
-      const Scalar a = std::clamp(row.a - gradient / curvature, Scalar{0}, upper(row));
+      const Scalar moved =
+          logistic_ ? logistic_step(row, score, curvature) : row.a - gradient / curvature;
+      const Scalar a = std::clamp(moved, Scalar{0}, upper(row));
       const Scalar change = (a - row.a) * row.sign;
       if (change == 0) continue;
       row.a = a;
@@ -178,6 +208,7 @@ class DualProblem {
 
   const Examples<Scalar>& examples_;
   bool squared_;
+  bool logistic_;
   std::vector<Row> rows_;
   Buffer<Scalar> w_;
   std::vector<Index> active_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "objectives/feature_kernels.hpp"
@@ -15,29 +14,6 @@ namespace {
 
 constexpr Index kMinWorkPerPart = 20'000;  // products of an entry with a vector of weights
 constexpr Index kTileSize = 4096;
-
-std::vector<Index> count_up(Index size) {
-  std::vector<Index> numbers(size);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
-// Shuffles runs of rows, so that each subset is a fair sample even if the rows are sorted by class.
-std::vector<Index> deal_rows(Index rows, Index subsets) {
-  const Index run = std::clamp<Index>(rows / (256 * subsets), 1, 32);
-  const Index runs = ceil_div(rows, run);
-  const Permutation order(runs, RandomKey());
-  std::vector<Index> dealt;
-  dealt.reserve(rows);
-  for (Index position = 0; position < runs; ++position) {
-    const Index first = order[position] * run;
-    for (Index row = first; row < std::min(first + run, rows); ++row) dealt.push_back(row);
-  }
-  for (Index subset = 0; subset < subsets; ++subset) {
-    std::ranges::sort(share(rows, subset, subsets).of(std::span(dealt)));
-  }
-  return dealt;
-}
 
 }  // namespace
 
@@ -56,17 +32,10 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
       // A tile's rows must stay in the cache from the forward product to the backward one.
       tile_rows_(
           std::clamp<Index>(8192 * terms() / (survey_.entries + 1), width_ == 1 ? 16 : 48, 256)),
-      all_rows_(count_up(terms())),
+      rows_(terms(), settings.subsets),
       workers_(team_.parts()),
       batch_gradient_(size()) {
-  require(settings.outputs >= 1 && settings.subsets >= 1 && settings.subsets <= terms(),
-          "there must be an output, and from 1 subset to as many as there are rows");
-  const Range classes{0, std::max<Index>(2, settings.outputs)};
-  require(
-      std::ranges::all_of(examples.classes, [&](Index label) { return classes.contains(label); }) &&
-          (settings.loss != LossKind::kSoftmax || settings.outputs > 1),
-      "a class is out of range");
-  if (settings.subsets > 1) dealt_rows_ = deal_rows(terms(), settings.subsets);
+  loss_.check(examples.classes, 0);
   preconditioner_ =
       std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_.entries, width_);
   for_each_chunk({0, size()}, preconditioner_->is_full() ? size() : round_up(kTileSize, width_),
@@ -143,15 +112,6 @@ double LinearObjective<Scalar>::penalty_at(Point x) const {
 }
 
 template <class Scalar>
-std::span<const Index> LinearObjective<Scalar>::rows_of(Range subsets) const {
-  if (subsets.size() == settings_.subsets) return all_rows_;
-  const auto start_of = [&](Index subset) {
-    return share(terms(), subset, settings_.subsets).begin;
-  };
-  return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(dealt_rows_));
-}
-
-template <class Scalar>
 Evaluation LinearObjective<Scalar>::evaluate_rows(Point x, std::span<const Index> rows,
                                                   Vector gradient) {
   const double fraction = static_cast<double>(rows.size()) / static_cast<double>(terms());
@@ -165,7 +125,7 @@ Evaluation LinearObjective<Scalar>::evaluate_rows(Point x, std::span<const Index
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::evaluate(Point x, Range subsets, RandomKey /*key*/,
                                              Vector gradient) {
-  return evaluate_rows(x, rows_of(subsets), gradient);
+  return evaluate_rows(x, rows_.of(subsets), gradient);
 }
 
 template <class Scalar>
@@ -182,7 +142,7 @@ Evaluation LinearObjective<Scalar>::evaluate_scores(Point x, Vector scores) {
     std::copy_n(tile.scores, tile.classes.size() * width_, &scores[first * width_]);
     return loss_.differentiate(tile);
   };
-  const double loss = pass(x, all_rows_, keep, 0, {});
+  const double loss = pass(x, rows_.all(), keep, 0, {});
   return {loss + penalty_at(x), loss};
 }
 
@@ -191,7 +151,7 @@ Evaluation LinearObjective<Scalar>::evaluate_scores(Point x, Vector scores) {
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, RandomKey key,
                                                      double step) {
-  const std::span<const Index> rows = rows_of({subset, subset + 1});
+  const std::span<const Index> rows = rows_.of({subset, subset + 1});
   const Permutation order(std::ssize(rows), key);
   const auto length = static_cast<Scalar>(step * static_cast<double>(terms()));
   Worker& worker = workers_.front();
@@ -235,7 +195,7 @@ double LinearObjective<Scalar>::linearize(Point x) {
     std::copy_n(tile.scores, tile.classes.size() * width_, &prepared_[first * width_]);
     return 0.0;
   };
-  pass(x, all_rows_, prepare, 0, {});
+  pass(x, rows_.all(), prepare, 0, {});
   curved_rows_.clear();
   for (Index row = 0; row < terms(); ++row) {
     if (curvatures[row] == 0) continue;
@@ -274,7 +234,7 @@ void LinearObjective<Scalar>::update_preconditioner(Point x) {
     }
     return 0.0;
   };
-  pass(x, all_rows_, measure, 0, {});
+  pass(x, rows_.all(), measure, 0, {});
   preconditioner_->rebuild(curvatures, team_);
   passes_since_preconditioner_ = 0;
   preconditioned_smoothing_ = loss_.smoothing;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "objectives/dealt_rows.hpp"
 #include "objectives/linear/examples.hpp"
 #include "objectives/loss.hpp"
 #include "objectives/objective.hpp"
@@ -93,7 +94,6 @@ class LinearObjective final : public Objective<Scalar> {
   double pass(Point x, std::span<const Index> rows, TileStep step, double penalty, Vector sums);
   Evaluation evaluate_rows(Point x, std::span<const Index> rows, Vector gradient);
   [[nodiscard]] double penalty_at(Point x) const;
-  [[nodiscard]] std::span<const Index> rows_of(Range subsets) const;
 
   Examples<Scalar> examples_;
   Settings settings_;
@@ -104,8 +104,7 @@ class LinearObjective final : public Objective<Scalar> {
   Index width_;
   Index tile_rows_;
   std::vector<Range> tiles_;
-  std::vector<Index> all_rows_;
-  std::vector<Index> dealt_rows_;  // subset by subset
+  DealtRows rows_;
   std::vector<Worker> workers_;
   Buffer<Scalar> batch_gradient_;
   std::vector<Index> curved_rows_;  // those with any curvature at the linearized point

@@ -94,7 +94,7 @@ Matrix<double> scatter(const SparseRows<Scalar, Position>& x, std::span<const Dr
     }
   }
   // Centring the rows themselves would fill them in.
-  const Eigen::VectorXd centre = mean.template cast<double>();
+  const Eigen::VectorXd& centre = mean.template cast<double>();
   sum.selfadjointView<Eigen::Lower>().rankUpdate(centre, total / 2 * centre - first);
   return sum;
 }

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, overload
 
@@ -40,10 +40,12 @@ class Objective32:
     def subsets(self) -> int: ...
     @property
     def has_hessian_product(self) -> bool: ...
+    @property
+    def is_random(self) -> bool: ...
     def hessian_product(self, x: _Vector, direction: _Vector, /) -> _Vector: ...
-    def value(self, x: _Vector, first: int, last: int, /) -> Evaluation: ...
+    def value(self, x: _Vector, first: int, last: int, key: int | None, /) -> Evaluation: ...
     def value_and_gradient(
-        self, x: _Vector, first: int, last: int, /
+        self, x: _Vector, first: int, last: int, key: int | None, /
     ) -> tuple[Evaluation, _Vector]: ...
 
 Objective64 = Objective32  # the same methods, on float64
@@ -111,9 +113,18 @@ class HamsiSettings:
         seed: int,
     ) -> None: ...
 
+class AdamSettings:
+    def __init__(self, beta2: float, epsilon: float) -> None: ...
+
 class SgdSettings:
     def __init__(
-        self, batch_size: int, schedule: Schedule, precondition: bool, seed: int
+        self,
+        batch_size: int,
+        schedule: Schedule,
+        precondition: bool,
+        momentum: float,
+        adam: AdamSettings | None,
+        seed: int,
     ) -> None: ...
 
 SolverSettings = (
@@ -216,6 +227,7 @@ class LossKind(Enum):
     SQUARED_HINGE = 1
     LOGISTIC = 2
     SOFTMAX = 3
+    SQUARED = 4
 
 class LinearSettings:
     def __init__(
@@ -249,3 +261,43 @@ class LinearObjective32(Objective32):
     def set_smoothing(self, smoothing: float, /) -> None: ...
 
 LinearObjective64 = LinearObjective32
+
+class Activation(Enum):
+    RELU = 0
+    TANH = 1
+    LOGISTIC = 2
+
+def find_scaling(
+    features: Features32, team: Team, /
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+
+class Architecture:
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        drop_rates: Sequence[float],
+        activation: Activation,
+        shifts: _Vector,
+        scales: _Vector,
+    ) -> None: ...
+
+class NetworkSettings:
+    def __init__(
+        self, loss: LossKind, alpha: float, max_norm: float | None, subsets: int
+    ) -> None: ...
+
+class NetworkObjective(Objective32):
+    def __init__(
+        self,
+        features: Features32,
+        classes: _Codes,
+        targets: _Floats,
+        weights: _Floats,
+        architecture: Architecture,
+        settings: NetworkSettings,
+        team: Team,
+    ) -> None: ...
+
+class Network:
+    def __init__(self, architecture: Architecture, packed: _Vector, /) -> None: ...
+    def score(self, features: Features32, key: int | None, team: Team, /) -> _Floats: ...

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,26 +21,31 @@ class Examples:
 
     Attributes:
         features: A C-ordered array or a CSR matrix, of float32 or float64. It is never changed.
-        classes: Positions among the classifier's sorted labels.
+        classes: Positions among the classifier's sorted labels. They are 0 for a regressor.
+        targets: A regressor's, with a column for each output.
     """
 
     features: Any
     classes: NDArray[np.int32]
     weights: NDArray[np.float64]
+    targets: NDArray[np.float64] | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
-        return Examples(self.features[rows], self.classes[rows], self.weights[rows])
+        targets = None if self.targets is None else self.targets[rows]
+        return Examples(self.features[rows], self.classes[rows], self.weights[rows], targets)
 
-    def compiled(self) -> core.Features32:
-        """The core's view of the features."""
-        matrix = self.features
-        kind = core.Features32 if matrix.dtype == np.float32 else core.Features64
-        if issparse(matrix):
-            return kind(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
-        return kind(matrix)
+    def shares(self, dtype: type[np.floating[Any]]) -> NDArray[np.floating[Any]]:
+        """The weights, scaled to add up to 1."""
+        relative = self.weights / self.weights.max()
+        return np.array(relative / relative.sum(), dtype)
+
+    def subset_count(self, wanted: object) -> int:
+        """The wanted number of subsets if that is one, else 2 to 8; at most one for each row."""
+        count = int(wanted) if isinstance(wanted, Integral) else min(max(len(self) // 2000, 2), 8)
+        return min(count, len(self))
 
     def fingerprint(self) -> str:
         """A hash of the classes and of some evenly spaced rows, enough to tell sets apart."""
@@ -48,7 +54,16 @@ class Examples:
         values = matrix[rows].data if issparse(matrix) else matrix[rows].ravel()
         with np.errstate(over="ignore"):
             checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
-        return f"{zlib.crc32(self.classes.data):08x}{checksum:08x}"
+        answers = self.classes if self.targets is None else self.targets
+        return f"{zlib.crc32(answers.data):08x}{checksum:08x}"
+
+
+def compile_features(matrix: Any) -> core.Features32:
+    """The core's view of an array or a CSR matrix of float32 or float64."""
+    kind = core.Features32 if matrix.dtype == np.float32 else core.Features64
+    if issparse(matrix):
+        return kind(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
+    return kind(np.require(matrix, requirements=["C", "A"]))
 
 
 def refuse_non_finite(features: Any, by_row: NDArray[np.floating[Any]]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from numbers import Integral
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -94,6 +94,10 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
     random_state: Seed
     verbose: bool | None
 
+    # With this many rows, early_stopping="auto" holds out some of them.
+    _rows_for_early_stopping: ClassVar[float] = math.inf
+    _default_rule: ClassVar[EarlyStopping] = EarlyStopping()
+
     parameters_: Parameters
     report_: Report
 
@@ -151,7 +155,12 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             if validation is not None:
                 raise ValueError("give either validation or X_val and y_val, not both")
             return x_val if y_val is None else (x_val, y_val)
-        if validation is None and self.early_stopping not in ("auto", False):
+        wanted = (
+            rows >= self._rows_for_early_stopping
+            if self.early_stopping == "auto"
+            else self.early_stopping
+        )
+        if validation is None and wanted:
             return DEFAULT_VALIDATION_FRACTION
         return validation
 
@@ -161,7 +170,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         return (
             self.early_stopping
             if isinstance(self.early_stopping, EarlyStopping)
-            else EarlyStopping()
+            else self._default_rule
         )
 
     @contextmanager

@@ -1,42 +1,29 @@
-"""What classifiers share: labels, weights, validation data and scores."""
+"""What classifiers share: labels, class weights and scores."""
 
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from hamsi._checks import check_count, check_number
-from hamsi.data.arrays import as_column, refuse_rows
+from collections.abc import Mapping
+from hamsi._checks import check_choice, check_number
+from hamsi._native import core
+from hamsi.data.arrays import refuse_rows
 from hamsi.data.examples import Examples
-from hamsi.models.base import Estimator, Parameters
+from hamsi.models.base import Parameters
 from hamsi.models.class_scores import score_classes
+from hamsi.models.tabular import FEATURE_CHECKS, Tabular, sample_weights
 from hamsi.storage.contents import Contents, expect
 from hamsi.training.report import Report
 
-# The core and the predictions find NaN on their own passes over the features, and name its row.
-_FEATURE_CHECKS: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": [np.float64, np.float32],
-    "ensure_all_finite": False,
-}
 
-
-@dataclass(frozen=True)
-class Division:
-    """The examples to fit and those to validate on, with a description of the latter."""
-
-    training: Examples
-    validation: Examples | None = None
-    description: str = ""
-
-
-class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
     """The base of every classifier. Subclasses give `decision_function` and `_mean_loss`."""
 
     class_weight: dict[Any, float] | str | None
@@ -49,7 +36,8 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of the class with the highest score."""
         scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        best: NDArray[np.intp] = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)
+        return self.classes_[best]
 
     def evaluate(self, X: Any, y: ArrayLike) -> Report:
         """The fit's report, with `test` set to the scores on these examples.
@@ -66,109 +54,96 @@ class Classifier(ClassifierMixin, Estimator[Parameters]):  # type: ignore[misc]
             examples.classes,
             self.decision_function(X),
             self.predict_log_proba(X) if hasattr(self, "predict_log_proba") else None,
-            getattr(self, "class_shares_", None),
+            self.class_shares_,
             self._mean_loss(parameters, examples),
         )
         return replace(report, test=scores)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _mean_loss(self, parameters: Parameters, examples: Examples) -> float:
         raise NotImplementedError
 
-    def _with_labels_and_columns(self, contents: Contents) -> Contents:
+    def _store_columns(self, contents: Contents) -> Contents:
         contents.put_labels("classes", self.classes_)
-        contents.facts["columns"] = self.n_features_in_
-        if hasattr(self, "class_shares_"):
-            contents.arrays["class_shares"] = self.class_shares_
-        if hasattr(self, "feature_names_in_"):
-            contents.put_labels("column_names", self.feature_names_in_)
-        return contents
+        contents.facts["classes_are_strings"] = self.classes_.dtype.kind == "U"
+        contents.arrays["class_shares"] = self.class_shares_
+        return super()._store_columns(contents)
 
-    def _restore_labels_and_columns(self, contents: Contents) -> None:
+    def _restore_columns(self, contents: Contents) -> None:
         self.classes_ = contents.labels("classes")
-        self.n_features_in_ = check_count("columns", contents.facts["columns"])
         expect(len(self.classes_) > 1, "it has fewer than two classes")
-        if "class_shares" in contents.arrays:
-            self.class_shares_ = contents.array("class_shares", np.float64, self.classes_.shape)
-        if "column_names.json" in contents.arrays:
-            self.feature_names_in_ = contents.labels("column_names")
+        if contents.facts.get("classes_are_strings"):
+            self.classes_ = self.classes_.astype(str)
+        self.class_shares_ = contents.array("class_shares", np.float64, self.classes_.shape)
+        super()._restore_columns(contents)
 
-    def _features(self, X: Any) -> Any:
-        return validate_data(self, X, reset=False, **_FEATURE_CHECKS)
+    def _outputs(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
 
     def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
-        """Check the training data, and take note of its labels and its columns."""
-        features, y = validate_data(self, X, y, order="C", **_FEATURE_CHECKS)
-        check_classification_targets(y)
-        self.classes_, classes = np.unique(y, return_inverse=True)
-        weights = _sample_weights(sample_weight, len(y))
+        features, y = validate_data(self, X, y, order="C", **FEATURE_CHECKS)
+        # Sorting all rows with their positions would take longer than a pass of the solver.
+        labels = _distinct_labels(y)
+        classes = labels.searchsorted(y)
+        if self.warm_start and not np.array_equal(getattr(self, "classes_", labels), labels):
+            raise ValueError(f"cannot warm-start from a fit with other labels: {self.classes_}")
+        self.classes_ = labels
+        weights = sample_weights(sample_weight, len(y))
         self.class_shares_ = np.bincount(classes, weights) / weights.sum()
         if self.class_weight is not None:
-            by_class = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weights
-            )
-            weights *= _sample_weights(by_class, len(by_class))[classes]
+            weights *= self._class_weights()[classes]
         if np.count_nonzero(np.bincount(classes, weights)) < 2:
             raise ValueError(
                 "a classifier needs two classes with weight, but the data has only one class"
             )
         return Examples(features, classes.astype(np.int32), weights)
 
+    def _class_weights(self) -> NDArray[np.float64]:
+        if not isinstance(self.class_weight, Mapping):
+            check_choice("class_weight, unless it is a dict,", self.class_weight, (None, "balanced"))
+            return 1 / np.where(self.class_shares_ > 0, self.class_shares_, 1)
+        labels = self.classes_.tolist()
+        # A fold may lack a class, so a stray label is an error only if it could be a mistyped one.
+        stray = [label for label in self.class_weight if label not in labels]
+        if stray and not set(labels) <= set(self.class_weight):
+            raise ValueError(f"class_weight has {stray}, but the labels are {labels}")
+        weights = [check_number(f"class_weight[{label!r}]", self.class_weight.get(label, 1)) for label in labels]
+        return np.array(weights)
+
     def _known_examples(self, X: Any, y: Any) -> Examples:
-        features, y = validate_data(self, X, y, reset=False, order="C", **_FEATURE_CHECKS)
+        features, y = validate_data(self, X, y, reset=False, order="C", **FEATURE_CHECKS)
         refuse_rows(~np.isin(y, self.classes_), y, "the label {} is not among the training labels")
         return Examples(features, self.classes_.searchsorted(y).astype(np.int32), np.ones(len(y)))
 
-    def _divide(self, examples: Examples, request: Any, seed: int) -> Division:
-        """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
-        if request is None:
-            return Division(examples)
-        if isinstance(request, Real):
-            fraction = check_number("validation", request, positive=True, below=1)
-            chosen = _stratified_rows(examples.classes, fraction, seed)
-            training, held_out = examples[~chosen], examples[chosen]
-            origin = "held out of the training data, by class"
-        elif hasattr(request, "get_n_splits"):
-            parts = next(request.split(examples.features, examples.classes))
-            training, held_out = (examples[rows] for rows in parts)
-            origin = f"held out of the training data by {type(request).__name__}"
-        elif isinstance(request, tuple | list) and len(request) == 2:
-            training, held_out = examples, self._known_examples(*request)
-            origin = "given by the caller"
-        else:
-            raise TypeError("validation must be a pair (X, y), a fraction or a splitter")
-        if not held_out.weights.any():
-            raise ValueError(f"{len(examples)} rows are too few to hold out any for validation")
-        return Division(training, held_out, f"{len(held_out):,} validation rows, {origin}")
+
+class ProbabilisticClassifier(Classifier[Parameters]):
+    """A classifier whose scores are the logarithms of probabilities, up to a constant."""
+
+    def predict_log_proba(self, X: Any) -> NDArray[Any]:
+        """The logarithm of each class's probability, in the order of `classes_`."""
+        return log_probabilities(self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Each class's probability, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def _loss_kind(self) -> core.LossKind:
+        return core.LossKind.LOGISTIC if len(self.classes_) == 2 else core.LossKind.SOFTMAX
 
 
-def _sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
-    if given is None:
-        return np.ones(rows)
-    weights = as_column(
-        np.full(rows, given) if isinstance(given, Real) else given, "weight"
-    ).astype(float)
-    if len(weights) != rows:
-        raise ValueError(f"there are {len(weights)} weights for {rows} rows")
-    refuse_rows(
-        ~np.isfinite(weights) | (weights < 0), weights, "the weight {} is negative or not finite"
-    )
-    if not weights.any():
-        raise ValueError("every weight is zero")
-    return weights
+def log_probabilities(scores: NDArray[Any]) -> NDArray[Any]:
+    """The logarithm of softmax, where a row's one score is the second of two classes' lead."""
+    table = scores.reshape(len(scores), -1).astype(np.float64)
+    both = np.hstack([np.zeros_like(table), table]) if table.shape[1] == 1 else table
+    logarithms: NDArray[Any] = log_softmax(both, axis=1)
+    return logarithms
 
 
-def _stratified_rows(classes: NDArray[np.int32], fraction: float, seed: int) -> NDArray[np.bool_]:
-    """A fraction of each class. Unlike scikit-learn's split, it leaves a rare class to training."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
-    counts = np.bincount(classes)
-    place_in_class = np.arange(len(classes)) - (counts.cumsum() - counts)[classes[order]]
-    chosen = np.zeros(len(classes), bool)
-    chosen[order] = (
-        place_in_class < np.minimum(np.rint(counts * fraction), counts - 1)[classes[order]]
-    )
-    return chosen
+def _distinct_labels(y: NDArray[Any]) -> NDArray[Any]:
+    if y.dtype.kind not in "biuf":
+        check_classification_targets(y)
+        return np.unique(y)
+    ascending = np.sort(y)
+    labels: NDArray[Any] = ascending[np.append(True, ascending[1:] != ascending[:-1])]
+    if y.dtype.kind == "f" and (labels != np.floor(labels)).any():
+        check_classification_targets(y)
+    return labels

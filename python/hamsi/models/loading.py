@@ -7,7 +7,14 @@ from hamsi._files import PathLike
 from hamsi.storage import files
 from hamsi.storage.contents import Contents, expect
 
-_ESTIMATORS = ("LinearSVM", "MatrixFactorization", "SoftmaxRegression", "TableClassifier")
+_ESTIMATORS = (
+    "LinearSVM",
+    "MLPClassifier",
+    "MLPRegressor",
+    "MatrixFactorization",
+    "SoftmaxRegression",
+    "TableClassifier",
+)
 
 
 def load(path: PathLike) -> Any:

@@ -3,10 +3,11 @@
 from hamsi.solvers.coordinate import Als, Dual
 from hamsi.solvers.face import Epoch, EpochStatus, Plan, Run, Solver
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
-from hamsi.solvers.incremental import Hamsi, PaperRules, Sgd
+from hamsi.solvers.incremental import Adam, Hamsi, PaperRules, Sgd
 from hamsi.solvers.objective import FunctionSum, Objective
 
 __all__ = [
+    "Adam",
     "Als",
     "Dual",
     "Epoch",

@@ -30,9 +30,9 @@ class CompiledRun:
         """Move x by one epoch. One that the deadline or Ctrl-C cuts short is undone."""
         with self._objective.in_use:
             epoch = self._solver.advance(seconds_left)
-        return Epoch(
-            epoch.evaluation.value, epoch.passes, epoch.evaluation.loss, epoch.status, epoch.gap
-        )
+        # With dropout on, the running loss is another network's, so the loop must measure its own.
+        loss = None if self._objective.compiled.is_random else epoch.evaluation.loss
+        return Epoch(epoch.evaluation.value, epoch.passes, loss, epoch.status, epoch.gap)
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of everything that later epochs depend on."""

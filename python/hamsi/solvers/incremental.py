@@ -101,6 +101,7 @@ class Sgd(CompiledSolver):
         decay, power: See `schedule`.
         precondition: Whether the objective may lengthen the step for parameters that few of a
             batch's terms touch. Without it, each step is `step` times the batch's mean gradient.
+        momentum: Each step adds this fraction of the last one.
         scheme: How threads share the terms in the fused loop.
     """
 
@@ -113,6 +114,7 @@ class Sgd(CompiledSolver):
     decay: float = 1.0
     power: float = 0.5
     precondition: bool = True
+    momentum: float = 0.0
     scheme: Scheme = "strata-b"
 
     def __post_init__(self) -> None:
@@ -122,12 +124,13 @@ class Sgd(CompiledSolver):
         if self.step is not None:
             check_number("step", self.step, positive=True, below=MAX_STEP)
         check_choice("schedule", self.schedule, ("constant", "linear", "1/t", "power"))
+        check_number("momentum", self.momentum, below=1)
         check_number("decay", self.decay)
         check_number("power", self.power)
         check_choice("precondition", self.precondition, (True, False))
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
-        step = self.step or objective.default_step
+        step = self.step or objective.default_step * (1 - self.momentum)
         if self.schedule == "linear":
             rate = 1 / (plan.max_epochs or self.default_epochs)
             schedule = core.Schedule(step, core.Decay.LINEAR, rate, 1)
@@ -135,4 +138,35 @@ class Sgd(CompiledSolver):
             power = {"constant": 0, "1/t": 1, "power": self.power}[self.schedule]
             schedule = core.Schedule(step, core.Decay.POWER, self.decay, power)
         batch_size = objective.terms if self.batch_size == "full" else self.batch_size
-        return core.SgdSettings(batch_size, schedule, self.precondition, plan.seed)
+        return core.SgdSettings(
+            batch_size, schedule, self.precondition, self.momentum, self._adam(), plan.seed
+        )
+
+    def _adam(self) -> core.AdamSettings | None:
+        return None
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Adam(Sgd):
+    """Mini-batch descent with Adam's update rule (Kingma and Ba, 2015). `Sgd` has the rest.
+
+    Attributes:
+        momentum, beta2: How slowly the averages of the gradient and of its square forget.
+        epsilon: Added to the root of the latter.
+    """
+
+    batch_size: int | Literal["full"] = 128
+    step: float | None = 1e-3
+    schedule: Literal["constant", "linear", "1/t", "power"] = "constant"
+    momentum: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("step", self.step, positive=True)
+        check_number("beta2", self.beta2, below=1)
+        check_number("epsilon", self.epsilon, positive=True)
+
+    def _adam(self) -> core.AdamSettings:
+        return core.AdamSettings(self.beta2, self.epsilon)

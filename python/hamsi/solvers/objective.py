@@ -16,6 +16,8 @@ Vector = NDArray[np.floating[Any]]
 class Objective:
     """A finite sum f(x), whose terms are dealt into subsets. The subsets' values add up to f.
 
+    A `key` fixes whatever is random in the terms, such as dropout masks. Without one, nothing is.
+
     Attributes:
         default_step: The step that SGD takes unless it is given one.
     """
@@ -43,12 +45,14 @@ class Objective:
         """The number of subsets."""
         return self.compiled.subsets
 
-    def value(self, x: ArrayLike, subset: int | None = None) -> float:
+    def value(self, x: ArrayLike, subset: int | None = None, key: int | None = None) -> float:
         """The value at x of one subset, or of the whole sum."""
         with self.in_use:
-            return self.compiled.value(self.as_point(x), *self._span(subset)).value
+            return self.compiled.value(self.as_point(x), *self._span(subset), key).value
 
-    def value_and_gradient(self, x: ArrayLike, subset: int | None = None) -> tuple[float, Vector]:
+    def value_and_gradient(
+        self, x: ArrayLike, subset: int | None = None, key: int | None = None
+    ) -> tuple[float, Vector]:
         """The value and gradient at x of one subset, or of the whole sum."""
         with self.in_use:
             found, gradient = self.compiled.value_and_gradient(
@@ -64,7 +68,9 @@ class Objective:
     def training_error(self, x: ArrayLike) -> float:
         """The error at x over all the terms, without the penalty, in the model's own metric."""
         with self.in_use:
-            return self.error_of(self.compiled.value(self.as_point(x), *self._span(None)).loss)
+            return self.error_of(
+                self.compiled.value(self.as_point(x), *self._span(None), None).loss
+            )
 
     def error_of(self, loss: float) -> float:
         """Turn a value without its penalty into the model's own metric."""

@@ -5,13 +5,14 @@ from hamsi.solvers.compiled import CompiledSolver
 from hamsi.solvers.coordinate import Als, Dual
 from hamsi.solvers.face import Solver
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
-from hamsi.solvers.incremental import Hamsi, Sgd
+from hamsi.solvers.incremental import Adam, Hamsi, Sgd
 
 PYTHON_SOLVER_EPOCHS = 1000
 
 BY_NAME: dict[str, CompiledSolver] = {
     "hamsi": Hamsi(),
     "sgd": Sgd(),
+    "adam": Adam(),
     "gd": GradientDescent(),
     "lbfgs": Lbfgs(),
     "newton": Newton(),

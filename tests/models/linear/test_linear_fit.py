@@ -152,7 +152,7 @@ def test_the_dual_reports_its_gap():
 )
 def test_a_pair_that_cannot_work_names_an_alternative(model, alternative):
     with pytest.raises(ValueError, match=alternative):
-        model.fit([[0, 1], [1, 0], [1, 1]], [0, 1, 1])
+        model.fit([[0, 1], [1, 0], [1, 1]], [0, 1, 2])
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

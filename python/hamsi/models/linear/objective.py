@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
-from hamsi.data.examples import Examples, refuse_non_finite
+from hamsi.data.examples import Examples, compile_features, refuse_non_finite
 from hamsi.solvers.dealing import Subsets
 from hamsi.solvers.objective import Objective, Vector
 
@@ -58,13 +58,12 @@ class LinearObjective(Objective):
         team: core.Team,
         make_model: Callable[[Coefficients], Any] = lambda coefficients: coefficients,
     ) -> None:
-        count = subsets if isinstance(subsets, int) else np.clip(len(examples) // 2000, 2, 8)
         settings = core.LinearSettings(
             shape.loss,
             shape.outputs,
             shape.alpha,
             shape.fit_intercept,
-            min(int(count), len(examples)),
+            examples.subset_count(subsets),
         )
         super().__init__(_compile(examples, settings, team), examples.features.dtype.type)
         self.mean_squared_norm = self.compiled.mean_squared_norm
@@ -128,10 +127,9 @@ def _compile(
 ) -> core.LinearObjective32:
     matrix = examples.features
     kind = core.LinearObjective32 if matrix.dtype == np.float32 else core.LinearObjective64
-    shares = examples.weights / examples.weights.max()
-    shares = (shares / shares.sum()).astype(matrix.dtype)
+    shares = examples.shares(matrix.dtype.type)
     try:
-        return kind(examples.compiled(), examples.classes, shares, settings, team)
+        return kind(compile_features(matrix), examples.classes, shares, settings, team)
     except ValueError as error:
         # The core checks the order of the columns on its own pass, so tidy input is never copied.
         if not issparse(matrix) or "unsorted" not in str(error):
@@ -139,6 +137,4 @@ def _compile(
     tidy = matrix.copy()
     tidy.check_format()
     tidy.sum_duplicates()
-    return kind(
-        replace(examples, features=tidy).compiled(), examples.classes, shares, settings, team
-    )
+    return kind(compile_features(tidy), examples.classes, shares, settings, team)

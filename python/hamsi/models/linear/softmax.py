@@ -2,32 +2,30 @@
 
 from typing import Any, Literal
 
-import numpy as np
-from scipy.special import log_softmax
-
-from hamsi._native import core
 from hamsi.models.base import Seed
+from hamsi.models.classifier import ProbabilisticClassifier
 from hamsi.models.linear.estimator import CHANGE_TOLERANCE, LinearClassifier
-from hamsi.models.linear.objective import LinearObjective
-from hamsi.solvers import Lbfgs, Solver
-from hamsi.solvers.objective import Vector
-from hamsi.solvers.settings import resolve_solver
+from hamsi.models.linear.objective import Coefficients, LinearObjective
+from hamsi.solvers import Dual, Solver
 from hamsi.training.early_stopping import EarlyStopping
 
+GAP_TOLERANCE = 1e-5
 
-class SoftmaxRegression(LinearClassifier):
+
+class SoftmaxRegression(ProbabilisticClassifier[Coefficients], LinearClassifier):
     """Minimizes the mean log loss plus alpha / 2 |w|^2. With two classes it is logistic regression.
 
     Args:
         alpha: The strength of the penalty. scikit-learn's C is 1 / (alpha * rows).
         fit_intercept: Whether to fit an intercept. It is never penalized.
         class_weight: A weight for each label, or "balanced". It multiplies the rows' weights.
-        solver: "auto", "lbfgs", "newton", "newton-tr", "hamsi", "gd", "sgd", settings from
-            `hamsi.solvers`, or your own solver.
+        solver: "auto", "lbfgs", "newton", "newton-tr", "hamsi", "gd", "sgd", "dual" (for two
+            classes), settings from `hamsi.solvers`, or your own solver.
         max_epochs: The epoch limit. None allows SGD 20 epochs, and the others 10,000.
         time_limit: Seconds after which training stops.
         tol: Training has converged when two epochs in a row each change the objective by less
-            than this fraction. None is 1e-6.
+            than this fraction. None is 1e-6. For "dual" it is the relative duality gap, and None
+            is 1e-5.
         early_stopping, warm_start, n_jobs, random_state, verbose: As in `MatrixFactorization`.
     """
 
@@ -60,20 +58,7 @@ class SoftmaxRegression(LinearClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict_log_proba(self, X: Any) -> Vector:
-        """The logarithm of each class's probability, in the order of `classes_`."""
-        scores = self.decision_function(X)
-        both = np.column_stack([np.zeros_like(scores), scores]) if scores.ndim == 1 else scores
-        logarithms: Vector = log_softmax(both, axis=1)
-        return logarithms
-
-    def predict_proba(self, X: Any) -> Vector:
-        """Each class's probability, in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
-
-    def _loss_kind(self) -> core.LossKind:
-        return core.LossKind.LOGISTIC if len(self.classes_) == 2 else core.LossKind.SOFTMAX
-
     def _plan(self, objective: LinearObjective) -> tuple[Solver, float]:
-        solver = Lbfgs(memory=10) if self.solver == "auto" else resolve_solver(self.solver)
-        return solver, CHANGE_TOLERANCE if self.tol is None else self.tol
+        solver = self._solver_for(objective)
+        usual = GAP_TOLERANCE if isinstance(solver, Dual) else CHANGE_TOLERANCE
+        return solver, usual if self.tol is None else self.tol

@@ -9,12 +9,9 @@ from hamsi.models.linear.estimator import CHANGE_TOLERANCE, LinearClassifier
 from hamsi.models.linear.objective import LinearObjective
 from hamsi.models.linear.smoothing import SmoothedHinge
 from hamsi.solvers import Dual, GradientDescent, Hamsi, Lbfgs, Newton, Solver
-from hamsi.solvers.settings import resolve_solver
 from hamsi.training.early_stopping import EarlyStopping
 
 GAP_TOLERANCE = 1e-3
-EASY_FOR_DUAL = 10
-FEASIBLE_FOR_DUAL = 1000
 
 
 class LinearSVM(LinearClassifier):
@@ -72,7 +69,7 @@ class LinearSVM(LinearClassifier):
 
     def _plan(self, objective: LinearObjective) -> tuple[Solver, float]:
         check_number("alpha", self.alpha, positive=True)
-        solver = self._choose(objective) if self.solver == "auto" else resolve_solver(self.solver)
+        solver = self._solver_for(objective)
         needs_rounding = self.loss == "hinge" and isinstance(
             solver, GradientDescent | Hamsi | Lbfgs | Newton
         )
@@ -80,14 +77,3 @@ class LinearSVM(LinearClassifier):
             return solver, CHANGE_TOLERANCE if self.tol is None else self.tol
         tol = GAP_TOLERANCE if self.tol is None else self.tol
         return SmoothedHinge(solver, tol) if needs_rounding else solver, tol
-
-    def _choose(self, objective: LinearObjective) -> Solver:
-        # Dual descent's sweeps grow with the squared size of the features over alpha * rows. A
-        # preconditioned solver does not feel their size, but costs more where there are many.
-        penalty = self.alpha * objective.terms
-        if objective.mean_squared_norm <= EASY_FOR_DUAL * penalty:
-            return Dual()
-        wide = not objective.compiled.has_full_preconditioner
-        if wide and objective.largest_mean_square() <= FEASIBLE_FOR_DUAL * penalty:
-            return Dual()
-        return Lbfgs(memory=10)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "support/random.hpp"
+#include "support/require.hpp"
+
+namespace hamsi {
+
+// The rows of a table, dealt into subsets. Runs of rows are shuffled, so that each subset is a fair
+// sample even if the rows are sorted by class.
+class DealtRows {
+ public:
+  DealtRows(Index rows, Index subsets) : subsets_(subsets), all_(rows) {
+    require(subsets >= 1 && subsets <= rows,
+            "there must be from 1 subset to as many as there are rows");
+    std::iota(all_.begin(), all_.end(), 0);
+    if (subsets == 1) return;
+    const Index run = std::clamp<Index>(rows / (256 * subsets), 1, 32);
+    const Index runs = ceil_div(rows, run);
+    const Permutation order(runs, RandomKey());
+    dealt_.reserve(rows);
+    for (Index position = 0; position < runs; ++position) {
+      const Index first = order[position] * run;
+      for (Index row = first; row < std::min(first + run, rows); ++row) dealt_.push_back(row);
+    }
+    for (Index subset = 0; subset < subsets; ++subset) {
+      std::ranges::sort(share(rows, subset, subsets).of(std::span(dealt_)));
+    }
+  }
+
+  [[nodiscard]] std::span<const Index> all() const { return all_; }
+
+  [[nodiscard]] std::span<const Index> of(Range subsets) const {
+    if (subsets.size() == subsets_) return all_;
+    const auto start_of = [&](Index subset) {
+      return share(std::ssize(all_), subset, subsets_).begin;
+    };
+    return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(dealt_));
+  }
+
+ private:
+  Index subsets_;
+  std::vector<Index> all_;
+  std::vector<Index> dealt_;  // subset by subset
+};
+
+}  // namespace hamsi

@@ -1,0 +1,120 @@
+#include "objectives/network/inputs.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+#include "objectives/feature_kernels.hpp"
+#include "support/eigen_views.hpp"
+#include "support/require.hpp"
+
+namespace hamsi::network {
+namespace {
+
+template <class Body>
+auto visit_rows(const AnyFeatures& features, const Body& body) {
+  return std::visit([&](const auto& typed) { return std::visit(body, typed); }, features);
+}
+
+struct Moments {
+  explicit Moments(Index columns)
+      : sums(Eigen::ArrayXd::Zero(columns)),
+        squares(sums),
+        lowest(sums + std::numeric_limits<double>::infinity()),
+        highest(-lowest) {}
+
+  void operator+=(const Moments& other) {
+    sums += other.sums;
+    squares += other.squares;
+    lowest = lowest.min(other.lowest);
+    highest = highest.max(other.highest);
+  }
+
+  template <class Scalar>
+  void add(const DenseRows<Scalar>& x, Index row) {
+    const auto values =
+        view(x.values + row * x.columns, {0, x.columns}).array().template cast<double>();
+    scratch = values;
+    sums += scratch;
+    squares += scratch.square();
+    lowest = lowest.min(scratch);
+    highest = highest.max(scratch);
+  }
+
+  template <class Scalar, class Position>
+  void add(const SparseRows<Scalar, Position>& x, Index row) {
+    for_each_entry(x, row, [&](Index column, double value) {
+      require(Range{0, x.columns}.contains(column), "a sparse matrix's column is out of range");
+      sums[column] += value;
+      squares[column] += value * value;
+      lowest[column] = std::min(lowest[column], value);
+      highest[column] = std::max(highest[column], value);
+    });
+  }
+
+  Eigen::ArrayXd sums, squares, lowest, highest, scratch;
+};
+
+}  // namespace
+
+Scaling find_scaling(const AnyFeatures& features, const Team& team) {
+  constexpr double kFurthest = 10;
+  return visit_rows(features, [&](const auto& x) {
+    const Moments all =
+        team.limited_to(x.rows / 1000).sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
+          Moments mine(x.columns);
+          for (Index row = rows.begin; row < rows.end; ++row) mine.add(x, row);
+          return mine;
+        });
+    const auto count = static_cast<double>(x.rows);
+    const Eigen::ArrayXd means = all.sums / count;
+    const Eigen::ArrayXd deviations = (all.squares / count - means.square()).max(0.0).sqrt();
+    const Eigen::ArrayXd reach = (all.highest - means).max(means - all.lowest).max(0.0);
+    // A constant column's reach is only the rounding of its mean.
+    const Eigen::ArrayXd scales =
+        (reach > 1e-9 * means.abs())
+            .select(deviations.min(2 * reach).max(reach / kFurthest).inverse(), 0.0);
+    return Scaling{{means.begin(), means.end()}, {scales.begin(), scales.end()}};
+  });
+}
+
+RowReader::RowReader(const AnyFeatures& features, const Scaling& scaling)
+    : features_(features),
+      scaling_(scaling),
+      shifts_(scaling.shifts.begin(), scaling.shifts.end()),
+      scales_(scaling.scales.begin(), scaling.scales.end()) {
+  const Index columns = visit_rows(features, [](const auto& x) { return x.columns; });
+  require(std::ssize(shifts_) == columns && std::ssize(scales_) == columns,
+          "the features have the wrong number of columns");
+}
+
+Index RowReader::rows() const {
+  return visit_rows(features_, [](const auto& x) { return x.rows; });
+}
+
+void RowReader::prefetch(Index row) const {
+  visit_rows(features_, [=](const auto& x) { prefetch_row(x, row); });
+}
+
+void RowReader::read(Index row, float* target) const {
+  const Range all{0, std::ssize(shifts_)};
+  const auto scaled = [&](const auto* values, const auto& shifts, const auto& scales) {
+    return (view(values + row * all.size(), all) - view(shifts, all))
+        .cwiseProduct(view(scales, all));
+  };
+  visit_rows(features_, [&]<class Rows>(const Rows& x) {
+    if constexpr (std::is_same_v<Rows, DenseRows<float>>) {
+      view(target, all) = scaled(x.values, shifts_, scales_);
+    } else if constexpr (std::is_same_v<Rows, DenseRows<double>>) {
+      view(target, all) = scaled(x.values, scaling_.shifts, scaling_.scales).template cast<float>();
+    } else {
+      view(target, all) = -view(shifts_, all).cwiseProduct(view(scales_, all));
+      for_each_entry(x, row, [&](Index column, double value) {
+        require(all.contains(column), "a sparse matrix's column is out of range");
+        target[column] += static_cast<float>(value * scaling_.scales[column]);
+      });
+    }
+  });
+}
+
+}  // namespace hamsi::network

@@ -1,0 +1,181 @@
+#include "objectives/network/objective.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "objectives/dealt_rows.hpp"
+#include "objectives/network/pass.hpp"
+#include "support/simd.hpp"
+
+namespace hamsi::network {
+namespace {
+
+// Threads meet about eight times a batch, which pays only above this many products.
+constexpr Index kMinProductsPerPart = 2'000'000;
+constexpr Index kChunk = 192;  // rows of a large batch that go through at a time
+
+class Backpropagation final : public NetworkObjective {
+ public:
+  Backpropagation(const Architecture& architecture, const Examples& examples,
+                  const Settings& settings, const Team& team)
+      : architecture_(architecture),
+        layout_(architecture_.sizes),
+        examples_(examples),
+        reader_(examples.features, architecture_.scaling),
+        settings_(settings),
+        team_(team),
+        loss_{settings.loss, architecture_.sizes.back()},
+        rows_(reader_.rows(), settings.subsets),
+        pass_(architecture_, layout_, std::min(2 * kChunk, reader_.rows())),
+        batch_gradient_(size()) {
+    loss_.check(examples.classes, std::ssize(examples.targets));
+    for_each_chunk({0, size()}, 4096, [&](Range tile) { tiles_.push_back(tile); });
+  }
+
+  [[nodiscard]] Index size() const override { return layout_.size(); }
+  [[nodiscard]] Index terms() const override { return reader_.rows(); }
+  [[nodiscard]] Index subsets() const override { return settings_.subsets; }
+  [[nodiscard]] const Team& team() const override { return team_; }
+  [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
+  [[nodiscard]] Index packed_size() const override { return layout_.packed_size(); }
+  void pack(Point x, Vector packed) const override { layout_.pack(x.data(), packed.data()); }
+  void unpack(Point packed, Vector x) const override { layout_.unpack(packed.data(), x.data()); }
+
+  [[nodiscard]] bool is_random() const override {
+    return std::ranges::max(architecture_.drop_rates) > 0;
+  }
+
+  Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) override {
+    const std::span<const Index> rows = rows_.of(subsets);
+    return gradient.empty() ? value_of(x, rows, key) : sum_gradient(x, rows, key, gradient);
+  }
+
+  Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
+                            GradientSink sink) override {
+    if (std::ssize(terms) <= pass_.capacity()) return step(x, terms, key, sink);
+    const Evaluation evaluation = sum_gradient(x, terms, key, batch_gradient_);
+    team_.run_shares(size(),
+                     [&](Range mine) { sink(mine, batch_gradient_.data() + mine.begin, 1); });
+    return evaluation;
+  }
+
+  void project(Vector x) const override {
+    if (!settings_.max_norm) return;
+    const Team team = team_.limited_to(size() / 50'000);
+    team.run([&, limit = *settings_.max_norm](int part) {
+      for (const Layer& layer : std::span(layout_.layers()).first(layout_.depth() - 1)) {
+        for (const Panel& panel :
+             share(std::ssize(layer.panels), part, team.parts()).of(std::span(layer.panels))) {
+          auto weights = columns(x.data() + panel.offset, panel.units.size(), layer.inputs).array();
+          const Eigen::ArrayXf norms = weights.square().rowwise().sum().sqrt();
+          if (norms.maxCoeff() > limit) weights.colwise() *= (limit / norms.max(limit)).eval();
+        }
+      }
+    });
+  }
+
+ private:
+  // Forward and back, with the update of each layer as soon as no other step reads its weights.
+  Evaluation step(Point x, std::span<const Index> rows, RandomKey key, GradientSink sink) {
+    const Index depth = layout_.depth();
+    const double decay = settings_.alpha * fraction_of(rows);
+    const Team team = team_.limited_to(std::ssize(rows) * size() / kMinProductsPerPart);
+    pass_.begin(x.data(), rows, key);
+    return team.sum_rounds(2 * depth + 2, Evaluation{}, [&](Index round, int part) {
+      const Share mine{part, team.parts()};
+      const auto hand_over = [&](Index layer) {
+        return decay / 2 * pass_.hand_over(layer, static_cast<float>(decay), mine, sink);
+      };
+      Evaluation found;
+      if (round == 0) {
+        pass_.read_inputs(reader_, mine);
+      } else if (round <= depth) {
+        pass_.forward(round - 1, mine);
+      } else if (round == depth + 1) {
+        found.value = found.loss =
+            differentiate(pass_, rows, share(std::ssize(rows), part, team.parts()));
+      } else {
+        const Index layer = 2 * depth + 1 - round;
+        if (layer + 1 < depth) found.value += hand_over(layer + 1);
+        if (layer > 0) pass_.backward(layer, mine);
+        if (layer == 0) found.value += hand_over(0);
+      }
+      return found;
+    });
+  }
+
+  Evaluation sum_gradient(Point x, std::span<const Index> rows, RandomKey key, Vector gradient) {
+    std::ranges::fill(gradient, 0.0F);
+    const auto add = [&](Range range, const float* piece, float /*gain*/) {
+      simd::add_scaled(1.0F, piece, range.size(), &gradient[range.begin]);
+    };
+    Evaluation sum;
+    for_each_chunk({0, std::ssize(rows)}, kChunk,
+                   [&](Range chunk) { sum += step(x, chunk.of(rows), key, add); });
+    return sum;
+  }
+
+  [[nodiscard]] Evaluation value_of(Point x, std::span<const Index> rows, RandomKey key) const {
+    const double loss = team_.limited_to(std::ssize(rows) / kChunk)
+                            .sum_shares(std::ssize(rows), 0.0, [&](Range mine) {
+                              Pass pass(architecture_, layout_, std::min(kChunk, mine.size()));
+                              double sum = 0;
+                              for_each_chunk(mine, kChunk, [&](Range chunk) {
+                                pass.begin(x.data(), chunk.of(rows), key);
+                                pass.forward_alone(reader_);
+                                sum += differentiate(pass, chunk.of(rows), {0, chunk.size()});
+                              });
+                              return sum;
+                            });
+    double squared_norm = 0;
+    for (const Layer& layer : layout_.layers()) {
+      for (const Panel& panel : layer.panels)
+        squared_norm += view(x, panel.rows({0, layer.inputs})).squaredNorm();
+    }
+    return {loss + settings_.alpha / 2 * fraction_of(rows) * squared_norm, loss};
+  }
+
+  // Returns the loss of some of the pass's rows, and turns their scores into its slopes.
+  double differentiate(Pass& pass, std::span<const Index> rows, Range mine) const {
+    if (mine.size() == 0) return 0;
+    std::vector<std::int32_t> classes(mine.size());
+    std::vector<float> weights(mine.size());
+    std::vector<float> targets;
+    for (Index i = 0; i < mine.size(); ++i) {
+      const Index row = rows[mine.begin + i];
+      classes[i] = examples_.classes[row];
+      weights[i] = examples_.weights[row];
+      if (examples_.targets.empty()) continue;
+      const auto own = examples_.targets.subspan(row * loss_.outputs, loss_.outputs);
+      targets.insert(targets.end(), own.begin(), own.end());
+    }
+    return loss_.differentiate(
+        {pass.scores_of(mine.begin), pass.score_stride(), classes, weights, targets.data()});
+  }
+
+  [[nodiscard]] double fraction_of(std::span<const Index> rows) const {
+    return static_cast<double>(rows.size()) / static_cast<double>(terms());
+  }
+
+  Architecture architecture_;
+  Layout layout_;
+  Examples examples_;
+  RowReader reader_;
+  Settings settings_;
+  Team team_;
+  Loss<float> loss_;
+  DealtRows rows_;
+  Pass pass_;
+  Buffer<float> batch_gradient_;
+  std::vector<Range> tiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<NetworkObjective> make_objective(const Architecture& architecture,
+                                                 const Examples& examples, const Settings& settings,
+                                                 const Team& team) {
+  return std::make_unique<Backpropagation>(architecture, examples, settings, team);
+}
+
+}  // namespace hamsi::network

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "objectives/loss.hpp"
+#include "objectives/network/network.hpp"
+#include "objectives/objective.hpp"
+
+namespace hamsi::network {
+
+// Borrowed examples. The weights add up to 1.
+struct Examples {
+  AnyFeatures features;
+  std::span<const std::int32_t> classes;
+  std::span<const float> targets;  // a row for each example, for the squared loss only
+  std::span<const float> weights;
+};
+
+struct Settings {
+  LossKind loss;
+  double alpha;
+  std::optional<float> max_norm;  // of the weights into one hidden unit
+  Index subsets;
+};
+
+// f = the weighted mean loss of a network's outputs + alpha / 2 |weights|^2, with one term for each
+// example. Under a key that is set, units drop out. The examples must outlive the objective.
+class NetworkObjective : public Objective<float> {};
+
+std::unique_ptr<NetworkObjective> make_objective(const Architecture& architecture,
+                                                 const Examples& examples, const Settings& settings,
+                                                 const Team& team);
+
+}  // namespace hamsi::network

@@ -1,0 +1,102 @@
+"""A network's objective."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hamsi._native import core
+from hamsi.data.examples import Examples, compile_features, refuse_non_finite
+from hamsi.models.network.weights import Scaling, Shape, Weights
+from hamsi.solvers.objective import Objective, Vector
+
+TRAINING_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the objectives of one fit share, whichever rows they are on."""
+
+    shape: Shape
+    features: Scaling
+    targets: Scaling
+    loss: core.LossKind
+    alpha: float
+    max_norm: float | None
+    seed: int
+    team: core.Team
+    make_model: Callable[[Weights], Any]
+
+
+def feature_scaling(features: Any, team: core.Team) -> Scaling:
+    """The standardization of these features."""
+    scaling = Scaling(*core.find_scaling(compile_features(features), team))
+    if not np.isfinite(scaling.shifts).all():
+        with np.errstate(invalid="ignore", over="ignore"):
+            refuse_non_finite(features, features @ np.ones(features.shape[1]))
+    return scaling
+
+
+class NetworkObjective(Objective):
+    """The weighted mean loss, plus alpha / 2 times the squared norm of the weights.
+
+    x holds the layers in order, each as a row for each input and then its biases. Units drop out
+    only in an evaluation that is given a key.
+    """
+
+    default_step = 0.1
+
+    def __init__(self, examples: Examples, setup: Setup, subsets: int = 1) -> None:
+        targets = np.zeros(0)
+        if examples.targets is not None:
+            targets = ((examples.targets - setup.targets.shifts) * setup.targets.scales).ravel()
+        compiled = core.NetworkObjective(
+            compile_features(examples.features),
+            examples.classes,
+            targets.astype(np.float32),
+            examples.shares(np.float32).astype(np.float32),
+            setup.shape.compiled(setup.features),
+            core.NetworkSettings(setup.loss, setup.alpha, setup.max_norm, subsets),
+            setup.team,
+        )
+        super().__init__(compiled, np.float32)
+        self.setup, self._examples = setup, examples
+
+    def start(self) -> Vector:
+        """Glorot's uniform weights (Glorot and Bengio, 2010), and zero biases."""
+        shape, generator = self.setup.shape, np.random.default_rng(self.setup.seed)
+        x = np.zeros(self.size, np.float32)
+        for layer in shape.layers(x):
+            weights = layer[:-1]
+            bound = math.sqrt(6 / sum(weights.shape))
+            weights[:] = bound * (2 * generator.random(weights.shape, np.float32) - 1)
+        return x
+
+    def weights(self, x: ArrayLike) -> Weights:
+        """A copy of the weights at x."""
+        return Weights(
+            self.setup.shape, self.as_point(x).copy(), self.setup.features, self.setup.targets
+        )
+
+    def model(self, x: ArrayLike) -> Any:
+        """A fitted estimator with the weights at x."""
+        return self.setup.make_model(self.weights(x))
+
+    def mean_loss(self, x: ArrayLike) -> float:
+        """The loss over all the rows, with dropout off."""
+        return super().training_error(x)
+
+    def training_error(self, x: ArrayLike) -> float:
+        """The mean loss with dropout off, on a fixed sample of the rows if there are many."""
+        return self._sample.mean_loss(x)
+
+    @cached_property
+    def _sample(self) -> "NetworkObjective":
+        rows = np.flatnonzero(self._examples.weights)
+        if len(rows) > TRAINING_SAMPLE:
+            rows = np.sort(np.random.default_rng(0).choice(rows, TRAINING_SAMPLE, replace=False))
+        return NetworkObjective(self._examples[rows], self.setup)

@@ -1,0 +1,78 @@
+"""The network regressor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.utils.validation import validate_data
+
+from hamsi._native import core
+from hamsi.data.examples import Examples
+from hamsi.models.network.estimator import Network
+from hamsi.models.network.weights import Scaling
+from hamsi.models.tabular import FEATURE_CHECKS, sample_weights
+from hamsi.solvers.objective import Vector
+from hamsi.training.report import Report, Scores
+
+
+class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
+    """A fully connected network with dropout, for one or more numeric targets.
+
+    It standardizes the features and the targets itself, and minimizes half the mean squared error
+    of those targets. The arguments are `MLPClassifier`'s, without `class_weight`.
+    """
+
+    def predict(self, X: Any) -> Vector:
+        """The predicted targets, as one column or a matrix. No unit is ever dropped."""
+        return self._answers(self._raw_outputs(X))
+
+    def evaluate(self, X: Any, y: ArrayLike) -> Report:
+        """The fit's report, with `test` set to the RMSE, MAE and R2 on these examples.
+
+        The training and validation examples are refused, since they helped to choose the model.
+        """
+        predictions = self.predict(X)
+        examples = self._known_examples(X, y)
+        report = self._report_for_testing(examples.fingerprint())
+        pair = np.reshape(y, predictions.shape), predictions
+        metrics = {
+            "rmse": float(np.sqrt(np.mean(np.subtract(*pair) ** 2))),
+            "mae": float(mean_absolute_error(*pair)),
+            "r2": float(r2_score(*pair)),
+        }
+        return replace(report, test=Scores(metrics, {"rows": len(examples)}))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        examples = self._examples(X, y, reset=True)
+        return replace(examples, weights=sample_weights(sample_weight, len(examples)))
+
+    def _known_examples(self, X: Any, y: Any) -> Examples:
+        return self._examples(X, y, reset=False)
+
+    def _examples(self, X: Any, y: Any, *, reset: bool) -> Examples:
+        features, y = validate_data(
+            self, X, y, reset=reset, order="C", multi_output=True, y_numeric=True, **FEATURE_CHECKS
+        )
+        targets = np.array(y, np.float64, order="C").reshape(len(y), -1)
+        return Examples(features, np.zeros(len(y), np.int32), np.ones(len(y)), targets)
+
+    def _loss_kind(self) -> core.LossKind:
+        return core.LossKind.SQUARED
+
+    def _target_scaling(self, examples: Examples) -> Scaling:
+        targets = np.asarray(examples.targets)
+        deviations = targets.std(axis=0)
+        return Scaling(targets.mean(axis=0), 1 / np.where(deviations > 0, deviations, 1))
+
+    def _answers(self, outputs: Vector) -> Vector:
+        scaling = self._fitted.targets
+        targets = outputs / scaling.scales + scaling.shifts
+        return targets.ravel() if targets.shape[1] == 1 else targets

@@ -1,0 +1,178 @@
+"""What estimators on rows of features share: checks, validation data and the fit itself."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.utils.validation import validate_data
+
+from hamsi._checks import check_count, check_number
+from hamsi._files import PathLike
+from hamsi.data.arrays import as_column, refuse_rows
+from hamsi.data.examples import Examples
+from hamsi.models.base import Callback, Estimator, Parameters, Problem
+from hamsi.solvers.objective import Objective
+from hamsi.storage.contents import Contents
+
+# The core and the predictions find NaN on their own passes over the features, and name its row.
+FEATURE_CHECKS: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "ensure_all_finite": False,
+}
+
+
+@dataclass(frozen=True)
+class Division:
+    """The examples to fit and those to validate on, with a description of the latter."""
+
+    training: Examples
+    validation: Examples | None = None
+    description: str = ""
+
+
+class Tabular(Estimator[Parameters]):
+    """The base of the estimators whose X has a row of features for each example."""
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        validation: Any = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        callbacks: Callback | Iterable[Callback] | None = None,
+    ) -> Self:
+        """Fit the model. After Ctrl-C, it holds the best weights so far.
+
+        Args:
+            X: Dense or sparse features. C-ordered arrays and CSR matrices of float32 or float64 are
+                read in place.
+            y: Labels of any one type, or a regressor's targets.
+            sample_weight: A weight for each row. 2 acts as a repeated row, and 0 as a missing one.
+            validation: A pair `(X, y)`, a fraction to hold out, or a scikit-learn splitter. `X_val`
+                and `y_val` are another way to give the pair.
+            callbacks: Each is called with an `EpochEnd` after every epoch, and may return True to
+                stop.
+        """
+        began = time.perf_counter()
+        self._check_training_settings()
+        seed = self._draw_seed()
+        with self._unchanged_on_failure():
+            examples = self._learn_examples(X, y, sample_weight)
+            request = self._validation_request(validation, X_val, y_val, len(examples))
+            problem = self._problem(examples, self._divide(examples, request, seed), seed)
+            self._train(problem, callbacks, seed, began)
+        return self
+
+    def objective(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
+        """The compiled objective that `fit` would minimize on these examples."""
+        model: Self = clone(self)
+        return model._objective(model._learn_examples(X, y, sample_weight), self._draw_seed())
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, its labels, settings and report to one file, for `hamsi.load`."""
+        self._write(path, self._store(self._fitted))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        """Check the training data, and take note of its labels and its columns."""
+        raise NotImplementedError
+
+    def _known_examples(self, X: Any, y: Any) -> Examples:
+        """Check more data against the training data."""
+        raise NotImplementedError
+
+    def _objective(self, examples: Examples, seed: int) -> Objective:
+        raise NotImplementedError
+
+    def _problem(self, given: Examples, division: Division, seed: int) -> Problem[Parameters]:
+        raise NotImplementedError
+
+    def _store(self, parameters: Parameters) -> Contents:
+        raise NotImplementedError
+
+    def _store_columns(self, contents: Contents) -> Contents:
+        contents.facts["columns"] = self.n_features_in_
+        if hasattr(self, "feature_names_in_"):
+            contents.put_labels("column_names", self.feature_names_in_)
+        return contents
+
+    def _restore_columns(self, contents: Contents) -> None:
+        self.n_features_in_ = check_count("columns", contents.facts["columns"])
+        if "column_names.json" in contents.arrays:
+            self.feature_names_in_ = contents.labels("column_names")
+
+    def _features(self, X: Any) -> Any:
+        # scikit-learn's checks take longer than predicting one row.
+        plain = type(X) is np.ndarray and X.dtype in (np.float32, np.float64) and X.size > 0
+        if (
+            plain
+            and X.shape[1:] == (self.n_features_in_,)
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return X
+        return validate_data(self, X, reset=False, **FEATURE_CHECKS)
+
+    def _divide(self, examples: Examples, request: Any, seed: int) -> Division:
+        """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
+        if request is None:
+            return Division(examples)
+        if isinstance(request, Real):
+            fraction = check_number("validation", request, positive=True, below=1)
+            chosen = _stratified_rows(examples.classes, fraction, seed)
+            training, held_out = examples[~chosen], examples[chosen]
+            by = "class" if examples.targets is None else "chance"
+            origin = f"held out of the training data, by {by}"
+        elif hasattr(request, "get_n_splits"):
+            parts = next(request.split(examples.features, examples.classes))
+            training, held_out = (examples[rows] for rows in parts)
+            origin = f"held out of the training data by {type(request).__name__}"
+        elif isinstance(request, tuple | list) and len(request) == 2:
+            training, held_out = examples, self._known_examples(*request)
+            origin = "given by the caller"
+        else:
+            raise TypeError("validation must be a pair (X, y), a fraction or a splitter")
+        if not held_out.weights.any():
+            raise ValueError(f"{len(examples)} rows are too few to hold out any for validation")
+        return Division(training, held_out, f"{len(held_out):,} validation rows, {origin}")
+
+
+def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+    """A checked copy of the weights, which are 1 if none are given."""
+    if given is None:
+        return np.ones(rows)
+    weights = as_column(
+        np.full(rows, given) if isinstance(given, Real) else given, "weight"
+    ).astype(float)
+    if len(weights) != rows:
+        raise ValueError(f"there are {len(weights)} weights for {rows} rows")
+    refuse_rows(
+        ~np.isfinite(weights) | (weights < 0), weights, "the weight {} is negative or not finite"
+    )
+    if not weights.any():
+        raise ValueError("every weight is zero")
+    return weights
+
+
+def _stratified_rows(classes: NDArray[np.int32], fraction: float, seed: int) -> NDArray[np.bool_]:
+    """A fraction of each class. Unlike scikit-learn's split, it leaves a rare class to training."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
+    counts = np.bincount(classes)
+    place_in_class = np.arange(len(classes)) - (counts.cumsum() - counts)[classes[order]]
+    chosen = np.zeros(len(classes), bool)
+    chosen[order] = (
+        place_in_class < np.minimum(np.rint(counts * fraction), counts - 1)[classes[order]]
+    )
+    return chosen
