@@ -18,8 +18,10 @@ template <class Scalar>
 void bind_for_type(py::module_& module, py::class_<Network>& network_class,
                    py::class_<NetworkObjective, Objective<float>>& objective_class) {
   using Owned = OwnedFeatures<Scalar>;
-  module.def("find_scaling", [](const Owned& features, const Team& team) {
-    const Scaling found = without_gil([&] { return find_scaling(features.view, team); });
+  module.def("find_scaling", [](const Owned& features, const Array<double>& shares,
+                                const Team& team) {
+    const auto weights = span_of(shares, features.rows);
+    const Scaling found = without_gil([&] { return find_scaling(features.view, weights, team); });
     const Index columns = std::ssize(found.shifts);
     return py::make_tuple(Array<double>(columns, found.shifts.data()),
                           Array<double>(columns, found.scales.data()));

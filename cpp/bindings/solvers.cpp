@@ -184,6 +184,7 @@ void bind_solvers(py::module_& module) {
   py::class_<Epoch>(module, "Epoch")
       .def_readonly("status", &Epoch::status)
       .def_readonly("evaluation", &Epoch::evaluation)
+      .def_readonly("gradient_bound", &Epoch::gradient_bound)
       .def_readonly("gap", &Epoch::gap)
       .def_readonly("passes", &Epoch::passes);
   bind_settings(module);

@@ -76,6 +76,9 @@ class Objective {
   virtual double linearize(Point /*x*/) { return 0; }
   virtual double hessian_product(Point /*direction*/, Vector /*product*/) { return 0; }
 
+  // A lower bound on the curvature, or 0. With it, the gradient bounds the distance to the minimum.
+  [[nodiscard]] virtual double least_curvature() const { return 0; }
+
   // Whether terms depend on the key. Under a key that is not set, nothing is random.
   [[nodiscard]] virtual bool is_random() const { return false; }
 

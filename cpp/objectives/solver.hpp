@@ -27,6 +27,7 @@ struct Epoch {
   Evaluation evaluation;  // at the new x; an incremental solver sums the terms as it met them
   double passes;          // visits to terms, over the number of terms
   std::optional<double> gap = std::nullopt;  // a proven bound on the distance to the minimum value
+  std::optional<double> gradient_bound = std::nullopt;  // a looser one, from the gradient
 };
 
 // Asked between subsets or batches, on the calling thread, whether to end the epoch now.

@@ -37,7 +37,11 @@ class FullBatchSolver : public Solver<Scalar> {
       ++draws_;
       status = EpochStatus::kExploring;
     }
-    return {status, current_, passes_};
+    Epoch epoch{status, current_, passes_};
+    if (const double curvature = objective_.least_curvature(); curvature > 0) {
+      epoch.gradient_bound = dot(gradient_, gradient_) / (2 * curvature);
+    }
+    return epoch;
   }
 
   void visit_state(StateVisitor& visitor) override {

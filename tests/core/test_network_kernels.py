@@ -50,7 +50,7 @@ class Case:
         team, given = core.Team(threads, threads), layout(self.features)
         setup = Setup(
             self.shape,
-            feature_scaling(given, team),
+            feature_scaling(Examples(given, self.classes, np.ones(rows)), team),
             unscaled(sizes[-1]),
             core.LossKind[loss],
             ALPHA,
@@ -103,7 +103,7 @@ def test_value_and_gradient_match_numpy(sizes, loss, layout, activation, threads
     assert value == pytest.approx(case.value(case.x.astype(float)), rel=1e-5)
     assert case.objective.value(case.x) == pytest.approx(value, rel=1e-5)
     assert gradient @ case.direction == pytest.approx(
-        (ahead - behind) / 2e-8, abs=2e-4 * np.linalg.norm(gradient)
+        (ahead - behind) / 2e-8, abs=2e-4 * float(np.linalg.norm(gradient))
     )
 
 

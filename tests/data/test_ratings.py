@@ -125,3 +125,13 @@ def test_the_fingerprint_ignores_order_and_nothing_else(ratings):
     assert ratings[::-1].fingerprint() == ratings.fingerprint()
     others = [ratings[1:], Ratings(users + 1, items, values), Ratings(users, items, values[::-1])]
     assert ratings.fingerprint() not in [other.fingerprint() for other in others]
+
+
+def test_timestamps_in_text_keep_their_order():
+    for times in (
+        ["964982703", "1964982703", "64982703"],
+        ["2001-02-03", "2011-01-01", "1999-12-31"],
+    ):
+        assert Ratings(
+            [1, 2, 3], [1, 2, 3], [1, 2, 3], timestamps=times
+        ).timestamps.argsort().tolist() == [2, 0, 1]

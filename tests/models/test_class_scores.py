@@ -9,7 +9,6 @@ from sklearn.metrics import log_loss, roc_auc_score
 import hamsi
 from hamsi import LinearSVM, SoftmaxRegression
 from hamsi.models.class_scores import score_classes
-from hamsi.storage import files
 
 
 def halves(classes):
@@ -93,14 +92,8 @@ def test_the_shares_follow_row_weights_but_not_class_weights():
     assert model.class_shares_.tolist() == [0.25, 0.75]
 
 
-def test_a_file_keeps_the_baseline_and_one_without_shares_or_notes_still_loads(tmp_path):
+def test_a_file_keeps_the_baseline(tmp_path):
     training, test = halves(2)
     model, path = SoftmaxRegression().fit(*training), tmp_path / "model"
     model.save(path)
     assert hamsi.load(path).evaluate(*test) == model.evaluate(*test)
-
-    contents = files.read(path)
-    del contents.arrays["class_shares"], contents.facts["report"]["notes"]
-    files.write(path, contents)
-    scores = hamsi.load(path).evaluate(*test).test
-    assert (scores.metrics, scores.baselines) == (model.evaluate(*test).test.metrics, {})

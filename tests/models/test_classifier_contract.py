@@ -14,13 +14,14 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hamsi
-from hamsi import LinearSVM, SoftmaxRegression
+from hamsi import LinearSVM, MLPClassifier, MLPRegressor, SoftmaxRegression
 
 MODELS = [LinearSVM(), LinearSVM(loss="squared_hinge"), SoftmaxRegression()]
+NETWORK = MLPClassifier((20,), batch_size=16, max_epochs=30)
 X, Y = make_classification(600, 40, n_informative=8, n_classes=3, flip_y=0.1, random_state=0)
 
 
-@pytest.fixture(params=MODELS, ids=str)
+@pytest.fixture(params=[*MODELS, NETWORK], ids=str)
 def model(request):
     return clone(request.param)
 
@@ -34,7 +35,10 @@ def expected_failures(_):
     }
 
 
-@parametrize_with_checks(MODELS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [*MODELS, NETWORK, MLPRegressor((20,), batch_size=16, max_epochs=30)],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -49,15 +53,15 @@ def test_weights_act_as_repeated_rows(model, layout):
     for one, other in zip(
         weighted.value_and_gradient(x), repeated.value_and_gradient(x), strict=True
     ):
-        assert_allclose(one, other, atol=1e-12)
+        assert_allclose(one, other, atol=1e-12 if weighted.dtype == np.float64 else 1e-5)
 
 
 def test_every_layout_gives_the_same_model(model):
-    expected = model.fit(X, Y).coef_
+    expected = model.fit(X, Y).decision_function(X)
     read_only = X.copy()
     read_only.flags.writeable = False
     for features in (read_only, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X.tolist()):
-        assert_array_equal(model.fit(features, Y).coef_, expected)
+        assert_array_equal(model.fit(features, Y).decision_function(X), expected)
     for features in (sparse.coo_array(X), sparse.csc_matrix(X)):
         found = model.fit(features, Y).report_.delivered.objective
         assert found == pytest.approx(model.fit(X, Y).report_.delivered.objective, rel=1e-3)
@@ -69,7 +73,11 @@ def test_a_bad_feature_names_its_row_and_leaves_the_model_as_it_was(model, bad, 
     expected = model.fit(X, Y).predict(X)
     features = X.copy()
     features[17, 3] = bad
-    for method in (lambda table: model.fit(table, Y + 10), model.predict):
+    for method in (
+        lambda table: model.fit(table, Y + 10),
+        lambda table: model.fit(table, Y, validation=0.5),
+        model.predict,
+    ):
         with pytest.raises(ValueError, match="row 17: the features hold NaN or infinity"):
             method(layout(features))
     with pytest.raises(ValueError, match="row 17: the weight"):
@@ -110,7 +118,9 @@ def test_a_saved_or_pickled_model_is_the_same(model, labels, tmp_path):
             loaded.predict(frame[frame.columns[::-1]])
 
 
+@pytest.mark.parametrize("model", MODELS, ids=str)
 def test_a_fit_that_has_not_converged_says_so_and_a_warm_start_goes_on(model):
+    model = clone(model)
     with pytest.warns(ConvergenceWarning, match="epoch limit"):
         first = model.set_params(max_epochs=1, warm_start=True).fit(X, Y).report_
     with pytest.warns(ConvergenceWarning, match="epoch limit"):

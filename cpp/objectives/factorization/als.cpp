@@ -22,7 +22,7 @@ struct GroupedRatings {
     const Units units = objective.units();
     starts = group_by_key(own, own_count, objective.team(), [&](Index row, Index position) {
       entries[position] = {other[row], units.value(ratings.values[row])};
-      if (ratings.weighted()) weights[position] = ratings.weights[row];
+      if (ratings.weighted()) weights[position] = units.weight(ratings.weights[row]);
     });
   }
 
@@ -49,7 +49,7 @@ class Als final : public Solver<float> {
   Als(FactorizationObjective& objective, std::span<const float> start, const AlsSettings& settings)
       : Solver<float>(objective, start),
         layout_(objective.layout()),
-        rule_(objective.penalty()),
+        rule_(objective.penalty().for_weights_over(objective.units().mean_weight)),
         steps_(settings.steps),
         by_user_(objective, objective.ratings().users, layout_.users, objective.ratings().items),
         by_item_(objective, objective.ratings().items, layout_.items, objective.ratings().users),
@@ -120,7 +120,7 @@ class Als final : public Solver<float> {
 std::unique_ptr<Solver<float>> start_als(Objective<float>& objective, std::span<const float> start,
                                          const AlsSettings& settings) {
   auto* factorization = dynamic_cast<FactorizationObjective*>(&objective);
-  require(factorization != nullptr, "ALS solves only matrix factorization; use HAMSI or L-BFGS");
+  require(factorization != nullptr, "the objective is not a factorization");
   return std::make_unique<Als>(*factorization, start, settings);
 }
 

@@ -19,7 +19,7 @@ class RowProblem {
         rule_(rule),
         width_(padded_width(model.rank)),
         root_scale_(static_cast<float>(std::sqrt(rule.scale))),
-        solver_(width_, rule.penalty),
+        solver_(width_, rule.penalty.for_weights_over(rule.mean_weight)),
         row_(width_) {}
 
   void add(Code item, float rating, float weight) {
@@ -27,7 +27,7 @@ class RowProblem {
     const auto position = static_cast<Code>(entries_.size());
     const double target = rating - model_.mean - model_.items.biases[item];
     entries_.push_back({position, static_cast<float>(target / rule_.scale)});
-    weights_.push_back(weight);
+    weights_.push_back(static_cast<float>(weight / rule_.mean_weight));
     traits_.resize(traits_.size() + width_);
     view(traits_.data() + position * width_, {0, model_.rank}) =
         view(model_.items.factors + item * model_.rank, {0, model_.rank}) / root_scale_;

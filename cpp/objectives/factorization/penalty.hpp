@@ -9,6 +9,11 @@ struct PenaltyRule {
   double per_rating;
   double bias;
 
+  // The same objective, up to a constant factor, once every weight is divided by `unit`.
+  [[nodiscard]] PenaltyRule for_weights_over(double unit) const {
+    return {per_row / unit, per_rating, bias / unit};
+  }
+
   [[nodiscard]] double factors(double row_weight) const {
     return per_row + per_rating * row_weight;
   }

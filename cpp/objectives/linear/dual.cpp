@@ -97,7 +97,7 @@ std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
   require(linear != nullptr && linear->settings().loss != LossKind::kSoftmax &&
               linear->settings().alpha > 0,
           "dual coordinate descent solves only SVMs and two-class logistic regression, with alpha "
-          "above 0; use lbfgs or newton");
+          "above 0; use lbfgs");
   return std::make_unique<Dual<Scalar>>(*linear, start, settings);
 }
 

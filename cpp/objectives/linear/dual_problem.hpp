@@ -33,8 +33,10 @@ class DualProblem {
         rows_(objective.terms()),
         w_(examples_.columns()) {
     const Survey<Scalar>& survey = objective.surveyed();
-    const double typical = survey.mean_squared_norm > 0 ? survey.mean_squared_norm : 1;
-    stiffness_ = objective.settings().intercept ? kStiffness * typical : 0;
+    // The second term lets a sweep move the intercept even where the features are tiny.
+    const double least = objective.settings().alpha * std::sqrt(static_cast<double>(rows_.size()));
+    stiffness_ =
+        objective.settings().intercept ? std::max(kStiffness * survey.mean_squared_norm, least) : 0;
     for (Index row = 0; row < std::ssize(rows_); ++row) {
       const auto bound = static_cast<Scalar>(examples_.weights[row] / objective.settings().alpha);
       rows_[row] = {0, bound, objective.loss().sign(output, examples_.classes[row]),
@@ -51,10 +53,19 @@ class DualProblem {
   // Puts aside the rows that sit at a bound and, by these scores, are far from leaving it.
   void choose_rows(const Scalar* scores, Index stride) {
     const Index count = std::ssize(rows_);
-    const auto slope_at = [&](Index row) { return slope(rows_[row], scores[row * stride]); };
+    Scalar shift = 0;
+    const auto slope_at = [&](Index row) {
+      return slope(rows_[row], scores[row * stride] + shift);
+    };
     worst_ = logistic_ ? 1 : 0;  // The logistic dual has no row at a bound.
     for (Index row = 0; row < count && !logistic_; ++row) {
       worst_ = std::max(worst_, violation(rows_[row], slope_at(row)));
+    }
+    if (const auto pull = static_cast<Scalar>(stiffness_ * std::abs(imbalance_));
+        pull > worst_ && !logistic_) {
+      worst_ = pull;
+      shift = shift_to_next_bound(slope_at);
+      multiplier_ += shift;
     }
     active_.resize(count);
     Index kept = 0;
@@ -169,14 +180,34 @@ class DualProblem {
            row.bound * (wanted - now) / (1 + curvature * row.bound * steepest * (1 - steepest));
   }
 
+  // With every row at a bound, no sweep would mend the equality. This is how far the intercept must
+  // move before a row that could mend it leaves its bound.
+  template <class SlopeAt>
+  [[nodiscard]] Scalar shift_to_next_bound(const SlopeAt& slope_at) const {
+    const Scalar direction = imbalance_ > 0 ? 1 : -1;
+    Scalar nearest = std::numeric_limits<Scalar>::infinity();
+    for (Index index = 0; index < std::ssize(rows_); ++index) {
+      const Row& row = rows_[index];
+      const Scalar side = row.sign * direction;
+      if (row.bound == 0 || row.a == (side > 0 ? 0 : upper(row))) continue;
+      nearest = std::min(nearest, std::max(Scalar{0}, -side * slope_at(index)));
+    }
+    return std::isfinite(nearest) ? direction * nearest : 0;
+  }
+
+  // Many rows are shuffled in short runs, which memory delivers much faster than single rows.
   void shuffle(RandomKey key) {
-    for (Index i = std::ssize(active_) - 1; i > 0; --i)
-      std::swap(active_[i], active_[key.below(i, i + 1)]);
+    const Index run = std::ssize(active_) > 20'000 ? 8 : 1;
+    for (Index i = std::ssize(active_) / run - 1; i > 0; --i) {
+      const auto last = active_.begin() + i * run;
+      const auto other = active_.begin() + key.below(i, i + 1) * run;
+      if (other != last) std::swap_ranges(last, last + run, other);
+    }
   }
 
   template <class Rows>
   void sweep(const Rows& x) {
-    constexpr Index kAhead = 4;
+    constexpr Index kAhead = 6;
     const Index count = std::ssize(active_);
     const Scalar margin = std::exchange(worst_, 0) * kSettledMargin;
     Index kept = 0;

@@ -38,7 +38,7 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
   loss_.check(examples.classes, 0);
   preconditioner_ =
       std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_.entries, width_);
-  for_each_chunk({0, size()}, preconditioner_->is_full() ? size() : round_up(kTileSize, width_),
+  for_each_chunk({0, size()}, preconditioner_->is_centred() ? size() : round_up(kTileSize, width_),
                  [&](Range tile) { tiles_.push_back(tile); });
   for (Worker& worker : workers_) {
     worker = {{},
@@ -189,9 +189,9 @@ Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, Ran
 template <class Scalar>
 double LinearObjective<Scalar>::linearize(Point x) {
   prepared_.resize(terms() * width_);
-  std::vector<Scalar> curvatures(terms());
+  Buffer<Scalar> curvatures(terms());
   const auto prepare = [&](Index first, ScoredRows<Scalar> tile) {
-    loss_.prepare_hessian(tile, std::span(curvatures).subspan(first, tile.classes.size()));
+    loss_.prepare_hessian(tile, std::span<Scalar>(curvatures).subspan(first, tile.classes.size()));
     std::copy_n(tile.scores, tile.classes.size() * width_, &prepared_[first * width_]);
     return 0.0;
   };
@@ -223,10 +223,10 @@ void LinearObjective<Scalar>::update_preconditioner(Point x) {
                                                         preconditioner_->cost_in_passes();
   if (fresh && preconditioned_smoothing_ == loss_.smoothing) return;
   const Index blocks = preconditioner_->blocks();
-  std::vector<Scalar> curvatures(blocks * terms());
+  Buffer<Scalar> curvatures(blocks * terms());
   const auto measure = [&](Index first, ScoredRows<Scalar> tile) {
     const Index count = std::ssize(tile.classes);
-    loss_.prepare_hessian(tile, std::span(curvatures).subspan(first, count));
+    loss_.prepare_hessian(tile, std::span<Scalar>(curvatures).subspan(first, count));
     if (blocks > 1) {  // one against the rest: each output's own second derivatives
       columns(curvatures.data(), terms(), blocks).middleRows(first, count) =
           view(tile.weights, {0, count}).asDiagonal() *

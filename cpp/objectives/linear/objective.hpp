@@ -69,6 +69,9 @@ class LinearObjective final : public Objective<Scalar> {
   void update_preconditioner(Point x) override;
   void precondition(Range tile, const Scalar* input, Scalar* output) const override;
 
+  // The intercept has no penalty, but the loss nearly always curves it far more.
+  [[nodiscard]] double least_curvature() const override { return settings_.alpha; }
+
   [[nodiscard]] bool has_hessian_product() const override { return true; }
   double linearize(Point x) override;
   double hessian_product(Point direction, Vector product) override;

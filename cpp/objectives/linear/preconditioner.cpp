@@ -153,26 +153,30 @@ void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x,
   const double alpha = std::max(settings_.alpha, 1e-12);
   block.gains.resize(columns_ + 1);
   block.gains[columns_] = settings_.intercept ? static_cast<Scalar>(1 / (total + alpha)) : 0;
+  double drawn = 0;
+  for (const Drawn& row : sample) drawn += row.weight;
+  Eigen::ArrayXd mean = Eigen::ArrayXd::Zero(columns_);
+  if (settings_.intercept && is_centred() && drawn > 0)
+    mean = column_sums(x, sample, std::identity{}, team) / drawn;
+  block.mean = mean.template cast<Scalar>();
+  // Centring a gradient leaves the rounding of its large terms, which must not pass for a slope.
+  const Eigen::ArrayXd ridge =
+      alpha + 0.1 * std::numeric_limits<Scalar>::epsilon() * drawn * mean.square();
   if (!full_) {
     const Eigen::ArrayXd squares =
         column_sums(x, sample, [](double value) { return value * value; }, team);
-    block.gains.head(columns_) = (squares + alpha).inverse().template cast<Scalar>();
+    block.gains.head(columns_) =
+        ((squares - drawn * mean.square()).abs() + ridge).inverse().template cast<Scalar>();
     return;
   }
 
-  double drawn = 0;
-  for (const Drawn& row : sample) drawn += row.weight;
-  block.mean.setZero(columns_);
-  if (settings_.intercept && drawn > 0) {
-    block.mean = (column_sums(x, sample, std::identity{}, team) / drawn).template cast<Scalar>();
-  }
   const Team workers = team.limited_to(std::ssize(sample) / (columns_ + 100));
   Matrix<double> curvature = workers.sum_shares(
       std::ssize(sample), Matrix<double>::Zero(columns_, columns_).eval(),
       [&](Range mine) { return scatter(x, mine.of(std::span(sample)), block.mean); });
   // The margin outweighs rounding, so that the matrix is positive definite.
   const double margin = std::numeric_limits<Scalar>::epsilon() * static_cast<double>(columns_);
-  const Eigen::VectorXd diagonal = curvature.diagonal().array().abs() * (1 + margin) + alpha;
+  const Eigen::VectorXd diagonal = curvature.diagonal().array().abs() * (1 + margin) + ridge;
   curvature.diagonal() = diagonal;
   if (Eigen::LLT<Eigen::Ref<Matrix<double>>>(curvature).info() == Eigen::Success) {
     block.cholesky = curvature.template cast<Scalar>();
@@ -190,7 +194,7 @@ void Preconditioner<Scalar>::apply(Range tile, const Scalar* input, Scalar* outp
     const Block& block = blocks_[index];
     const auto given = columns(input, width_, rows.size()).middleRows(index * outputs, outputs);
     auto result = columns(output, width_, rows.size()).middleRows(index * outputs, outputs);
-    if (!full_) {
+    if (!is_centred()) {
       for (Index row = 0; row < outputs; ++row) {
         result.row(row) = given.row(row).cwiseProduct(view(block.gains, rows).transpose());
       }
@@ -202,7 +206,13 @@ void Preconditioner<Scalar>::apply(Range tile, const Scalar* input, Scalar* outp
       block.cholesky.template triangularView<Eigen::Lower>().solveInPlace(right);
       block.cholesky.transpose().template triangularView<Eigen::Upper>().solveInPlace(right);
     };
-    outputs == 1 ? solve(solved.col(0)) : solve(solved);
+    if (!full_) {
+      solved = block.gains.head(columns_).asDiagonal() * solved;
+    } else if (outputs == 1) {
+      solve(solved.col(0));
+    } else {
+      solve(solved);
+    }
     result.leftCols(columns_) = solved.transpose();
     result.col(columns_) =
         block.gains[columns_] * given.col(columns_) - solved.transpose() * block.mean;

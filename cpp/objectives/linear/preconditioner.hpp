@@ -13,15 +13,19 @@ namespace hamsi::linear {
 // outputs share one matrix, with their mean curvature.
 //
 // The full form is estimated from a sample of the rows. It centres the features, which separates
-// the intercept from the weights. Data with many columns gets only the diagonal.
+// the intercept from the weights. Data with many columns gets only the diagonal,
+// which is centred too unless the data is sparse.
 template <class Scalar>
 class Preconditioner {
  public:
   Preconditioner(const Examples<Scalar>& examples, const Settings& settings, Index entries,
                  Index width);
 
-  // The full form needs all of x as one tile.
   [[nodiscard]] bool is_full() const { return full_; }
+  // Centring couples every weight with the intercept, so it needs all of x as one tile.
+  [[nodiscard]] bool is_centred() const {
+    return full_ || std::holds_alternative<DenseRows<Scalar>>(examples_.features);
+  }
   [[nodiscard]] double cost_in_passes() const { return cost_in_passes_; }
   [[nodiscard]] Index blocks() const { return std::ssize(blocks_); }
 

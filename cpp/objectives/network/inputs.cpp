@@ -31,22 +31,24 @@ struct Moments {
   }
 
   template <class Scalar>
-  void add(const DenseRows<Scalar>& x, Index row) {
+  void add(const DenseRows<Scalar>& x, Index row, double weight) {
     const auto values =
         view(x.values + row * x.columns, {0, x.columns}).array().template cast<double>();
     scratch = values;
-    sums += scratch;
-    squares += scratch.square();
+    sums += weight * scratch;
+    squares += weight * scratch.square();
+    if (weight == 0) return;
     lowest = lowest.min(scratch);
     highest = highest.max(scratch);
   }
 
   template <class Scalar, class Position>
-  void add(const SparseRows<Scalar, Position>& x, Index row) {
+  void add(const SparseRows<Scalar, Position>& x, Index row, double weight) {
     for_each_entry(x, row, [&](Index column, double value) {
       require(Range{0, x.columns}.contains(column), "a sparse matrix's column is out of range");
-      sums[column] += value;
-      squares[column] += value * value;
+      sums[column] += weight * value;
+      squares[column] += weight * value * value;
+      if (weight == 0) return;
       lowest[column] = std::min(lowest[column], value);
       highest[column] = std::max(highest[column], value);
     });
@@ -57,18 +59,18 @@ struct Moments {
 
 }  // namespace
 
-Scaling find_scaling(const AnyFeatures& features, const Team& team) {
+Scaling find_scaling(const AnyFeatures& features, std::span<const double> weights,
+                     const Team& team) {
   constexpr double kFurthest = 10;
   return visit_rows(features, [&](const auto& x) {
     const Moments all =
         team.limited_to(x.rows / 1000).sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
           Moments mine(x.columns);
-          for (Index row = rows.begin; row < rows.end; ++row) mine.add(x, row);
+          for (Index row = rows.begin; row < rows.end; ++row) mine.add(x, row, weights[row]);
           return mine;
         });
-    const auto count = static_cast<double>(x.rows);
-    const Eigen::ArrayXd means = all.sums / count;
-    const Eigen::ArrayXd deviations = (all.squares / count - means.square()).max(0.0).sqrt();
+    const Eigen::ArrayXd& means = all.sums;
+    const Eigen::ArrayXd deviations = (all.squares - means.square()).max(0.0).sqrt();
     const Eigen::ArrayXd reach = (all.highest - means).max(means - all.lowest).max(0.0);
     // A constant column's reach is only the rounding of its mean.
     const Eigen::ArrayXd scales =

@@ -72,6 +72,8 @@ class Epoch:
     @property
     def evaluation(self) -> Evaluation: ...
     @property
+    def gradient_bound(self) -> float | None: ...
+    @property
     def gap(self) -> float | None: ...
     @property
     def passes(self) -> float: ...
@@ -268,7 +270,7 @@ class Activation(Enum):
     LOGISTIC = 2
 
 def find_scaling(
-    features: Features32, team: Team, /
+    features: Features32, weights: _Vector, team: Team, /
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 
 class Architecture:

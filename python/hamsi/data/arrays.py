@@ -1,5 +1,6 @@
 """Turns a caller's columns into checked NumPy arrays."""
 
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,6 +79,9 @@ def as_times(data: Any) -> NDArray[Any]:
     """A read-only copy of a column of numbers or dates."""
     column = as_column(data, "timestamp")
     times = np.array(column.tolist() if column.dtype == object else column)
+    if times.dtype.kind in "UT":
+        with suppress(ValueError):  # NumPy's dates would take a count of seconds for a year.
+            times = times.astype(np.float64)
     if times.dtype.kind not in "iufM":
         try:
             times = times.astype("datetime64[us]")

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from hamsi._native import core
 from hamsi.data.arrays import RowError
 
-FINGERPRINT_ROWS = 64
+FINGERPRINT_ENTRIES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,11 @@ class Examples:
 
     def fingerprint(self) -> str:
         """A hash of the classes and of some evenly spaced rows, enough to tell sets apart."""
-        rows = np.arange(0, len(self), -(-len(self) // FINGERPRINT_ROWS))
+        rows = np.arange(
+            0,
+            len(self),
+            min(-(-self.features.size // FINGERPRINT_ENTRIES) or 1, -(-len(self) // 64)),
+        )
         matrix = self.features
         values = matrix[rows].data if issparse(matrix) else matrix[rows].ravel()
         with np.errstate(over="ignore"):
@@ -64,6 +68,13 @@ def compile_features(matrix: Any) -> core.Features32:
     if issparse(matrix):
         return kind(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
     return kind(np.require(matrix, requirements=["C", "A"]))
+
+
+def check_finite(features: Any) -> None:
+    """Name the first row that holds NaN or infinity."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        # A sum of the rows by BLAS would leave its threads spinning beside ours.
+        refuse_non_finite(features, np.asarray(features.sum(axis=1)))
 
 
 def refuse_non_finite(features: Any, by_row: NDArray[np.floating[Any]]) -> None:

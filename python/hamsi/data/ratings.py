@@ -129,6 +129,8 @@ class Ratings:
         if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
             rows = rows[0]
         picked = rows if isinstance(rows, slice) else np.asarray(rows)
+        if isinstance(picked, np.ndarray) and picked.size == 0:
+            picked = slice(0)
         if isinstance(picked, np.ndarray) and picked.ndim != 1:
             raise TypeError("ratings are indexed by a slice, a mask or an array of row numbers")
         team = make_team()

@@ -1,5 +1,6 @@
 """What classifiers share: labels, class weights and scores."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from collections.abc import Mapping
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
 from hamsi.data.arrays import refuse_rows
@@ -99,14 +98,19 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
 
     def _class_weights(self) -> NDArray[np.float64]:
         if not isinstance(self.class_weight, Mapping):
-            check_choice("class_weight, unless it is a dict,", self.class_weight, (None, "balanced"))
+            check_choice(
+                "class_weight, unless it is a dict,", self.class_weight, (None, "balanced")
+            )
             return 1 / np.where(self.class_shares_ > 0, self.class_shares_, 1)
         labels = self.classes_.tolist()
         # A fold may lack a class, so a stray label is an error only if it could be a mistyped one.
         stray = [label for label in self.class_weight if label not in labels]
         if stray and not set(labels) <= set(self.class_weight):
             raise ValueError(f"class_weight has {stray}, but the labels are {labels}")
-        weights = [check_number(f"class_weight[{label!r}]", self.class_weight.get(label, 1)) for label in labels]
+        weights = [
+            check_number(f"class_weight[{label!r}]", self.class_weight.get(label, 1))
+            for label in labels
+        ]
         return np.array(weights)
 
     def _known_examples(self, X: Any, y: Any) -> Examples:

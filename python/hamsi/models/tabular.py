@@ -14,7 +14,8 @@ from sklearn.utils.validation import validate_data
 from hamsi._checks import check_count, check_number
 from hamsi._files import PathLike
 from hamsi.data.arrays import as_column, refuse_rows
-from hamsi.data.examples import Examples
+from hamsi.data.examples import Examples, check_finite
+from hamsi.data.labelled import stratified_rows
 from hamsi.models.base import Callback, Estimator, Parameters, Problem
 from hamsi.solvers.objective import Objective
 from hamsi.storage.contents import Contents
@@ -129,9 +130,11 @@ class Tabular(Estimator[Parameters]):
         """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
         if request is None:
             return Division(examples)
+        # Once the rows are divided, an error could no longer name a bad one's place in all of them.
+        check_finite(examples.features)
         if isinstance(request, Real):
             fraction = check_number("validation", request, positive=True, below=1)
-            chosen = _stratified_rows(examples.classes, fraction, seed)
+            chosen = stratified_rows(examples.classes, fraction, seed)
             training, held_out = examples[~chosen], examples[chosen]
             by = "class" if examples.targets is None else "chance"
             origin = f"held out of the training data, by {by}"
@@ -164,15 +167,3 @@ def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
     if not weights.any():
         raise ValueError("every weight is zero")
     return weights
-
-
-def _stratified_rows(classes: NDArray[np.int32], fraction: float, seed: int) -> NDArray[np.bool_]:
-    """A fraction of each class. Unlike scikit-learn's split, it leaves a rare class to training."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
-    counts = np.bincount(classes)
-    place_in_class = np.arange(len(classes)) - (counts.cumsum() - counts)[classes[order]]
-    chosen = np.zeros(len(classes), bool)
-    chosen[order] = (
-        place_in_class < np.minimum(np.rint(counts * fraction), counts - 1)[classes[order]]
-    )
-    return chosen

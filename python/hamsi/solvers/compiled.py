@@ -32,7 +32,14 @@ class CompiledRun:
             epoch = self._solver.advance(seconds_left)
         # With dropout on, the running loss is another network's, so the loop must measure its own.
         loss = None if self._objective.compiled.is_random else epoch.evaluation.loss
-        return Epoch(epoch.evaluation.value, epoch.passes, loss, epoch.status, epoch.gap)
+        return Epoch(
+            epoch.evaluation.value,
+            epoch.passes,
+            loss,
+            epoch.status,
+            epoch.gap,
+            epoch.gradient_bound,
+        )
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of everything that later epochs depend on."""

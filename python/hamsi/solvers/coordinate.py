@@ -27,7 +27,7 @@ class Als(CompiledSolver):
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         if not isinstance(objective.compiled, core.FactorizationObjective):
-            raise ValueError('ALS solves only matrix factorization; use "hamsi" or "lbfgs"')
+            raise ValueError("ALS solves only matrix factorization; use lbfgs or hamsi")
         return core.AlsSettings(self.steps)
 
 

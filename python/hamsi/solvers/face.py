@@ -34,6 +34,8 @@ class Epoch:
             does not. STATIONARY, CUT_SHORT and DIVERGED say that x did not move, and end the fit.
         gap: A bound on how far `objective` is above the minimum, if the solver has one. The fit has
             then converged when the gap is within its tolerance.
+        gradient_bound: A looser bound, from the gradient. While it is wide, a small change is taken
+            for a plateau and not for the minimum.
     """
 
     objective: float
@@ -41,6 +43,7 @@ class Epoch:
     loss: float | None = None
     status: EpochStatus = EpochStatus.DESCENDING
     gap: float | None = None
+    gradient_bound: float | None = None
 
 
 class Run(Protocol):

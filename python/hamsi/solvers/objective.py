@@ -56,7 +56,7 @@ class Objective:
         """The value and gradient at x of one subset, or of the whole sum."""
         with self.in_use:
             found, gradient = self.compiled.value_and_gradient(
-                self.as_point(x), *self._span(subset)
+                self.as_point(x), *self._span(subset), key
             )
         return found.value, gradient
 

@@ -54,6 +54,8 @@ class Contents:
         """Store ids or class labels: numbers as they are, and anything else as a JSON list."""
         if labels.dtype.kind in "biuf":
             self.arrays[name] = labels
+        elif not all(isinstance(label, str | int | float) for label in labels[:1].tolist()):
+            raise ValueError(f"cannot save {name} such as {labels[0]!r}; use text or numbers")
         else:
             self.arrays[f"{name}.json"] = np.frombuffer(
                 json.dumps(labels.tolist()).encode(), np.uint8

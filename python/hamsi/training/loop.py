@@ -120,7 +120,9 @@ class Loop:
     def _count_small_changes(self, epoch: Epoch) -> None:
         change = abs(epoch.objective - self._latest.objective)
         small = change <= self.limits.tol * abs(epoch.objective)
-        counts = small and epoch.status is EpochStatus.DESCENDING
+        widest = 10 * math.sqrt(self.limits.tol) * abs(epoch.objective)
+        on_plateau = epoch.gradient_bound is not None and epoch.gradient_bound > widest
+        counts = small and not on_plateau and epoch.status is EpochStatus.DESCENDING
         self._small_changes = self._small_changes + 1 if counts else 0
 
     def _record(self, epoch: Epoch, seconds: float) -> Record:

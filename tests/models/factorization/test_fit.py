@@ -215,7 +215,7 @@ def test_pickle_clone_and_warm_start_after_early_stopping(train, held_out):
     model.set_params(warm_start=True).fit(train, validation=held_out)
     assert model.score(held_out) >= score - 1e-6
     with pytest.raises(ValueError, match="rank 4 from a fit of rank 32"):
-        model.set_params(rank=4).fit(train)
+        model.set_params(rank=4).fit(train, validation=held_out)
 
 
 def test_a_solver_written_in_python_runs_in_the_loop(train, held_out):
@@ -259,3 +259,38 @@ def test_a_solver_written_in_python_runs_in_the_loop(train, held_out):
 def test_a_bad_setting_is_named(train, setting):
     with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
         MatrixFactorization(**setting).fit(train)
+
+
+def test_held_out_ratings_are_not_recommended_and_no_id_drops_out(train):
+    lonely = Ratings(
+        [*train.users, *range(-50, 0)], [*train.items, *[1] * 50], [*train.values, *[3] * 50]
+    )
+    lists = MatrixFactorization(4).fit(lonely, validation=0.3).recommend(n=50)
+    assert set(lists.users) == set(lonely.users)
+    assert not set(zip(lists.users, lists.items, strict=True)) & set(
+        zip(lonely.users, lonely.items, strict=True)
+    )
+
+
+def test_a_warm_start_with_early_stopping_learns_the_new_users(train, held_out):
+    model = MatrixFactorization(8, warm_start=True, early_stopping=True)
+    newcomers = held_out[held_out.users % 10 == 0]
+    cold = clone(model).fit(train).score(newcomers)
+    assert model.fit(train[train.users % 10 > 0]).fit(train).score(newcomers) > 1.02 * cold
+    model.set_params(early_stopping=False).fit(train)
+    with pytest.warns(UserWarning, match="flatters"):
+        model.fit(train, validation=0.1)
+
+
+def test_a_warm_start_leaves_the_saddle_of_a_heavy_penalty(train):
+    model = MatrixFactorization(8, penalty=100, warm_start=True).fit(train)
+    warm = model.set_params(penalty=0.5).fit(train).report_.delivered.objective
+    assert warm < 1.01 * clone(model).fit(train).report_.delivered.objective
+
+
+@pytest.mark.parametrize("solver", ["hamsi", "als"])
+def test_huge_weights_train_and_tiny_ones_warn(train, solver):
+    model = MatrixFactorization(4, solver=solver)
+    assert rmse(model.fit(train, sample_weight=np.full(len(train), 1e18)), train) < 0.8
+    with pytest.warns(UserWarning, match="average 1"):
+        model.fit(train, sample_weight=np.full(len(train), 1 / len(train)))

@@ -143,8 +143,8 @@ def test_the_dual_reports_its_gap():
 @pytest.mark.parametrize(
     ("model", "alternative"),
     [
-        (SoftmaxRegression(solver="dual"), "use lbfgs or newton"),
-        (LinearSVM(solver="als"), 'use "hamsi" or "lbfgs"'),
+        (SoftmaxRegression(solver="dual"), "use lbfgs"),
+        (LinearSVM(solver="als"), "use lbfgs or hamsi"),
         (MatrixFactorization(solver="newton"), "use lbfgs or hamsi"),
         (MatrixFactorization(solver="dual"), "use lbfgs"),
     ],

@@ -15,10 +15,11 @@ from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
 from hamsi.models.base import Callback, HeldOut, Problem, Seed
 from hamsi.models.factorization.factors import Factors
+from hamsi.models.factorization.fold_in import with_new_rows
 from hamsi.models.factorization.objective import FactorizationObjective, Shape
 from hamsi.models.factorization.recommender import Recommender
 from hamsi.models.factorization.scoring import Scorer
-from hamsi.models.factorization.validation import Division, divide
+from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, Division, divide
 from hamsi.solvers.dealing import Dealing, Scheme
 from hamsi.solvers.face import Solver
 from hamsi.solvers.incremental import Hamsi, PaperRules
@@ -149,9 +150,11 @@ class MatrixFactorization(Recommender):
         self._train(self._problem(ratings, division, seed), callbacks, seed, began)
         return self
 
-    def objective(self, X: Any, y: ArrayLike | None = None) -> FactorizationObjective:
+    def objective(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> FactorizationObjective:
         """The compiled objective that `fit` would minimize on these ratings."""
-        return self._objective(as_ratings(X, y, n_jobs=self.n_jobs), self._draw_seed())
+        return self._objective(as_ratings(X, y, sample_weight, self.n_jobs), self._draw_seed())
 
     def __sklearn_tags__(self) -> Any:
         return replace(
@@ -179,12 +182,29 @@ class MatrixFactorization(Recommender):
                 "needs explicit ratings, not clicks or purchases",
                 stacklevel=4,
             )
+        if objective.facts.mean_weight < 0.01 and self.penalty > 0:
+            warnings.warn(
+                f"the weights average {objective.facts.mean_weight:.2g}, and a weight counts as "
+                "that many ratings, so the penalty will drown them; scale them to average 1",
+                stacklevel=4,
+            )
         return objective
 
     def _problem(self, given: Ratings, division: Division, seed: int) -> Problem[Factors]:
         team = make_team(self.n_jobs)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
         objective = self._objective(division.training, seed, warm=earlier is not None)
+        if division.training is not given:
+            objective.mark_seen(given)
+            before = getattr(getattr(self, "report_", None), "validation_data", None) or ""
+            if earlier and not (
+                HELD_OUT_AT_RANDOM in before and HELD_OUT_AT_RANDOM in division.description
+            ):
+                warnings.warn(
+                    "the earlier fit may have trained on the ratings now held out, which flatters "
+                    "the validation errors; hold out the same fraction in every fit",
+                    stacklevel=3,
+                )
         held_out = None
         if division.validation is not None:
             scorer = Scorer(division.validation, objective.factors(objective.start()), team)
@@ -197,7 +217,11 @@ class MatrixFactorization(Recommender):
             objective,
             resolve_solver(self.solver),
             self.tol,
-            start=lambda: objective.warm_start(earlier) if earlier else objective.start(),
+            start=lambda: (
+                objective.warm_start(with_new_rows(earlier, division.training, team))
+                if earlier
+                else objective.start()
+            ),
             parameters_at=objective.factors,
             metric="RMSE",
             held_out=held_out,

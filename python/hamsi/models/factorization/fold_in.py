@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.data.ids import Codes, IdColumn
+from hamsi.data.ids import Codes, IdColumn, Vocabulary
 from hamsi.data.ratings import Ratings
 from hamsi.models.factorization.factors import Factors, Floats, Side
 from hamsi.models.factorization.seen import Stretches, nothing_seen
@@ -99,6 +99,21 @@ def fold_in(model: Factors, ratings: Ratings, team: core.Team) -> None:
         model.users.replace(users.codes, *user_rows)
         if model.seen:
             model.seen.add(users.codes, users.rows, item_codes, team)
+
+
+def with_new_rows(model: Factors, ratings: Ratings, team: core.Team) -> Factors:
+    """A copy of the model that also has rows for the users and items that only `ratings` have."""
+    with model.lock:
+        users, items = model.find(ratings.user_column, ratings.item_column, team)
+        new = (users == len(model.users)) | (items == len(model.items))
+        sides = [
+            Side(Vocabulary(side.vocabulary.ids), side.factors, side.biases)
+            for side in (model.users, model.items)
+        ]
+        grown = Factors(sides[0], sides[1], model.facts, model.item_counts, None)
+    if new.any():
+        fold_in(grown, ratings[new], team)
+    return grown
 
 
 def _rule(model: Factors) -> core.FoldInRule:

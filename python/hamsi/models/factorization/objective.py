@@ -102,6 +102,7 @@ class FactorizationObjective(Objective):
         )
         self._item_counts = compiled.item_counts()
         self._users, self._items = ratings.user_column, ratings.item_column
+        self._seen = self._users.codes, self._items.codes
         self._shape, self._seed, self._make_model = shape, seed, make_model
 
     def start(self) -> Vector:
@@ -130,8 +131,15 @@ class FactorizationObjective(Objective):
                 (self._users, self._items), self._sides(self.as_point(x)), strict=True
             )
         )
-        seen = Seen(self._users.codes, self._items.codes, len(users))
+        seen = Seen(*self._seen, len(users))
         return Factors(users, items, self.facts, self._item_counts, seen)
+
+    def mark_seen(self, ratings: Ratings) -> None:
+        """Have models remember these ratings as seen, such as those that were held out too."""
+        users = self._users.vocabulary.find(ratings.user_column, "user", self._team)
+        items = self._items.vocabulary.find(ratings.item_column, "item", self._team)
+        known = (users < len(self._users.vocabulary)) & (items < len(self._items.vocabulary))
+        self._seen = users[known], items[known]
 
     def warm_start(self, earlier: Factors) -> Vector:
         """A start that takes the rows of known ids from an earlier fit."""
@@ -141,11 +149,15 @@ class FactorizationObjective(Objective):
         x = self.start()
         # The two sides share any shift in the mean, so that predictions stay as they were.
         shift = (earlier.facts.offset - self.offset) / 2
+        # A heavier penalty may have flattened some factors to zero, where they have no gradient.
+        shaken = self.facts.per_row < earlier.facts.per_row
         sides = ("user", self._users, earlier.users), ("item", self._items, earlier.items)
         for (name, column, old), (factors, biases) in zip(sides, self._sides(x), strict=True):
             codes = old.vocabulary.translate(column.vocabulary, name, self._team)
             known = codes < len(old)
-            factors[known] = old.factors[codes[known]] / math.sqrt(self.scale)
+            factors[known] = old.factors[codes[known]] / math.sqrt(self.scale) + (
+                factors[known] if shaken else 0
+            )
             biases[known] = (old.biases[codes[known]] + shift) / self.scale
         return x
 

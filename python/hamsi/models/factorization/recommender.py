@@ -142,7 +142,7 @@ class Recommender(Estimator[Factors]):
 
     @property
     def user_factors_(self) -> Floats:
-        """The users' factors, of shape (users, rank)."""
+        """The users' factors, (users, rank): a read-only view that `fold_in` may change."""
         return self._fitted.users.factors
 
     @property

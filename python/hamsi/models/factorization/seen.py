@@ -35,6 +35,7 @@ class Seen:
     def __init__(self, users: Codes, items: Codes, user_count: int) -> None:
         self._pairs = users, items
         self._user_count = user_count
+        self._abandoned = 0  # codes in stretches that have since moved
 
     @classmethod
     def from_counts(cls, counts: Positions, items: Codes) -> Self:
@@ -70,6 +71,15 @@ class Seen:
         for array, positions in ((starts, bounds[:-1]), (ends, bounds[1:])):
             array.append(np.zeros(np.count_nonzero(users >= len(array.rows)), np.int64))
             array.replace(users, positions)
+        self._abandoned += len(earlier_items)
+        if self._abandoned > len(all_items.rows) / 2:
+            counts, kept = self.compact()
+            self._grouped = (
+                GrowingArray(counts.cumsum() - counts),
+                GrowingArray(counts.cumsum()),
+                GrowingArray(kept),
+            )
+            self._abandoned = 0
 
     def _stretches(self) -> Stretches:
         starts, ends, items = self._grouped

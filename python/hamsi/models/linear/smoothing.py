@@ -14,6 +14,7 @@ from hamsi.solvers.objective import Objective, Vector
 
 FIRST_WIDTH = 4.0
 NARROWING = 4
+NUDGE = 0.02  # The value is convex in the width, so a secant errs on the safe side.
 MIN_WIDTH = 1e-9
 
 
@@ -21,9 +22,9 @@ MIN_WIDTH = 1e-9
 class SmoothedHinge:
     """Runs a solver on hinges whose rounded corner is ever narrower.
 
-    The true objective is above its minimum by at most two parts. The rounding's is about twice the
-    amount by which it raises the value. The solver's is |gradient|^2 / (2 alpha), since the
-    objective is alpha-strongly convex. A stage ends once the solver's part is the smaller one.
+    The rounded hinge's slopes are a point of the dual, and the gap there has two parts. The
+    solver's is |gradient|^2 / (2 alpha). The rounding's is the true value less the rounded value's
+    tangent in the width, at width 0. A stage ends once the solver's part is the smaller one.
     """
 
     default_epochs: ClassVar[None] = None
@@ -93,17 +94,16 @@ class _Run:
         change, self._value = self._value - epoch.objective, epoch.objective
         stuck = epoch.status is EpochStatus.STATIONARY
         if stuck or (epoch.status is EpochStatus.DESCENDING and change <= self._change_to_check):
-            self._check(stuck, change)
+            self._check(0.0 if stuck else epoch.gradient_bound or 0.0, change)
             epoch = replace(epoch, passes=epoch.passes + 2)
-        return replace(epoch, status=EpochStatus.EXPLORING)
+        return replace(epoch, status=EpochStatus.EXPLORING, gradient_bound=None)
 
-    def _check(self, stuck: bool, change: float) -> None:
+    def _check(self, of_solver: float, change: float) -> None:
         x, objective = self._run.x, self._objective
         value = objective.value(x)
-        with objective.rounded(self._width):
-            gradient = objective.value_and_gradient(x)[1].astype(float)
-        of_rounding = 2 * (self._value - value)
-        of_solver = 0.0 if stuck else float(gradient @ gradient) / (2 * objective.shape.alpha)
+        with objective.rounded(self._width * (1 + NUDGE)):
+            tangent = self._value - (objective.value(x) - self._value) / NUDGE
+        of_rounding = value - tangent
         allowed = self._settings.tol * value
         if of_rounding + of_solver <= allowed or self._width <= MIN_WIDTH:
             self._finished = True

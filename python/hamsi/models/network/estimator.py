@@ -11,7 +11,7 @@ import numpy as np
 from hamsi._checks import check_count, check_number
 from hamsi._native import core
 from hamsi._native.threads import make_team
-from hamsi.data.examples import Examples
+from hamsi.data.examples import Examples, check_finite
 from hamsi.models.base import HeldOut, Problem, Seed
 from hamsi.models.network.objective import NetworkObjective, Setup, feature_scaling
 from hamsi.models.network.weights import Activation, Scaling, Shape, Weights
@@ -107,10 +107,7 @@ class Network(Tabular[Weights]):
 
     def _setup(self, examples: Examples, seed: int) -> Setup:
         team = make_team(self.n_jobs)
-        present = examples if examples.weights.all() else examples[examples.weights > 0]
-        features, targets = feature_scaling(examples.features, team), self._target_scaling(present)
-        if present is not examples:  # Rows of weight 0 were checked, but have no say.
-            features = feature_scaling(present.features, team)
+        features, targets = feature_scaling(examples, team), self._target_scaling(examples)
         hidden = np.ravel(np.array(self.hidden_layer_sizes, object)).tolist()
         rates = (
             [self.drop_rate] * len(hidden)
@@ -170,12 +167,10 @@ class Network(Tabular[Weights]):
         )
 
     def _problem(self, given: Examples, division: Division, seed: int) -> Problem[Weights]:
-        if division.training is not given:  # so that a bad row is named by its place in all of them
-            feature_scaling(given.features, make_team(self.n_jobs))
         objective, earlier = self._objective(division.training, seed), self._earlier()
         held_out = None
         if (validation := division.validation) is not None:
-            feature_scaling(validation.features, objective.setup.team)
+            check_finite(validation.features)
             judge = NetworkObjective(validation, objective.setup)
             held_out = HeldOut(division.description, judge.mean_loss, validation.fingerprint())
         return Problem(
@@ -185,6 +180,7 @@ class Network(Tabular[Weights]):
             start=lambda: earlier.x.copy() if earlier else objective.start(),
             parameters_at=objective.weights,
             metric="mean loss",
+            notes={"Dropout": objective.setup.shape.describe_dropout()},
             held_out=held_out,
             warm=earlier is not None,
             fingerprints=[examples.fingerprint() for examples in {given, division.training}],

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hamsi._native import core
-from hamsi.data.examples import Examples, compile_features, refuse_non_finite
+from hamsi.data.examples import Examples, check_finite, compile_features
 from hamsi.models.network.weights import Scaling, Shape, Weights
 from hamsi.solvers.objective import Objective, Vector
 
@@ -32,12 +32,14 @@ class Setup:
     make_model: Callable[[Weights], Any]
 
 
-def feature_scaling(features: Any, team: core.Team) -> Scaling:
+def feature_scaling(examples: Examples, team: core.Team) -> Scaling:
     """The standardization of these features."""
-    scaling = Scaling(*core.find_scaling(compile_features(features), team))
+    features = examples.features
+    scaling = Scaling(
+        *core.find_scaling(compile_features(features), examples.shares(np.float64), team)
+    )
     if not np.isfinite(scaling.shifts).all():
-        with np.errstate(invalid="ignore", over="ignore"):
-            refuse_non_finite(features, features @ np.ones(features.shape[1]))
+        check_finite(features)
     return scaling
 
 

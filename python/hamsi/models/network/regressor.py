@@ -69,8 +69,9 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
 
     def _target_scaling(self, examples: Examples) -> Scaling:
         targets = np.asarray(examples.targets)
-        deviations = targets.std(axis=0)
-        return Scaling(targets.mean(axis=0), 1 / np.where(deviations > 0, deviations, 1))
+        means = np.average(targets, 0, examples.weights)
+        deviations = np.sqrt(np.average((targets - means) ** 2, 0, examples.weights))
+        return Scaling(means, 1 / np.where(deviations > 1e-12 * np.abs(means), deviations, 1))
 
     def _answers(self, outputs: Vector) -> Vector:
         scaling = self._fitted.targets
