@@ -32,7 +32,7 @@ def labelled_set(name: str) -> Rows:
     """A set named above, or a file in HAMSI_DATA/libsvm. Two classes are labelled -1 and 1."""
     folder = Path(os.environ.get("HAMSI_DATA", ".")).expanduser()
     if name == FASHION:
-        return _fashion(Path(os.environ.get("FASHION_MNIST", FASHION_FOLDER)))
+        return fashion("train")
     if name == FASHION_HALVES:
         pixels, classes = labelled_set(FASHION)
         return pixels, np.where(classes < 5, -1, 1)
@@ -82,9 +82,12 @@ def _kept_synthetic_set() -> Rows:
     return sparse.load_npz(matrix), np.load(labels)
 
 
-def _fashion(folder: Path) -> Rows:
+def fashion(part: str) -> Rows:
+    """Fashion-MNIST's "train" or "t10k" part."""
+    folder = Path(os.environ.get("FASHION_MNIST", FASHION_FOLDER))
+
     def read(name: str, header: int) -> NDArray[np.uint8]:
         return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
 
-    pixels = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 28 * 28)
-    return pixels / np.float32(255), read("train-labels-idx1-ubyte.gz", 8).astype(np.int64)
+    pixels = read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 28 * 28)
+    return pixels / np.float32(255), read(f"{part}-labels-idx1-ubyte.gz", 8).astype(np.int64)

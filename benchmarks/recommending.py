@@ -7,8 +7,7 @@ docs/ratings.md gives the method.
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
@@ -23,6 +22,7 @@ from peak_memory import peak_bytes_of_fit
 from peers.cmfrec import cmfrec
 from rating_sets import rating_set
 from scipy.sparse import csr_matrix
+from timing import ROUNDS, medians, seconds_of, speed_up
 
 import hamsi
 from hamsi import MatrixFactorization, Ratings
@@ -30,7 +30,6 @@ from hamsi.datasets import movielens
 from hamsi.experiments.machine import this_machine
 from hamsi.experiments.tables import duration
 
-ROUNDS = 5
 TOP = 10
 SAMPLED_USERS = 7000  # Rounds over all of a large set's users would take implicit a minute.
 PAIRS = 1_000_000
@@ -40,31 +39,12 @@ NEW_SHARE = 0.02
 SAME_RMSE = 0.001
 
 
-def seconds_of(job: Callable[[], object]) -> float:
-    """The time of one call."""
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
-
-
-def medians(jobs: Mapping[Any, Callable[[], object]]) -> dict[Any, float]:
-    """The jobs take turns, after a round that warms them up."""
-    rounds = [{name: seconds_of(job) for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
-    return {name: median(each[name] for each in rounds[1:]) for name in jobs}
-
-
 def fitted(size: str) -> tuple[str, Ratings, MatrixFactorization]:
     """A data set's label, its training ratings, and the default model of them."""
     data = rating_set(size)
     rows = data.split(CHOOSING_SEED)
     ratings = Ratings(rows.X[:, 0], rows.X[:, 1], rows.y)
     return data.facts.label, ratings, MatrixFactorization(n_jobs=THREADS).fit(ratings)
-
-
-def speed_up(subject: str, ours: float, peer: str, theirs: float, wanted: float) -> Claim:
-    """A claim to be `wanted` times faster."""
-    measured = f"{theirs / ours:.1f}x: {duration(ours)}, {peer} {duration(theirs)}"
-    return Claim(subject, f"{wanted:g}x", measured, theirs >= wanted * ours)
 
 
 def top_lists(size: str) -> Iterator[Claim]:

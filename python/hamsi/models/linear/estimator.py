@@ -76,9 +76,11 @@ class LinearClassifier(Classifier[Coefficients]):
         # Dual descent's sweeps grow with the squared size of the features over alpha * rows. A
         # preconditioned solver does not feel their size, but costs more where there are many.
         penalty, loss = self.alpha * objective.terms, objective.shape.loss
-        newton_is_cheap = loss is core.LossKind.LOGISTIC and objective.columns <= FEW_COLUMNS
-        if loss is core.LossKind.SOFTMAX or newton_is_cheap or penalty == 0:
+        if loss is core.LossKind.SOFTMAX or penalty == 0:
             return Lbfgs(memory=10)
+        if loss is core.LossKind.LOGISTIC:  # No row ever settles, so it must be easier still.
+            easy = objective.mean_squared_norm <= penalty and objective.columns > FEW_COLUMNS
+            return Dual() if easy else Lbfgs(memory=10)
         if objective.mean_squared_norm <= EASY_FOR_DUAL * penalty:
             return Dual()
         wide = not objective.compiled.has_full_preconditioner

@@ -1,6 +1,5 @@
 """What the network estimators share."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from numbers import Real
@@ -23,7 +22,7 @@ from hamsi.solvers.settings import resolve_solver
 from hamsi.storage.contents import Contents, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
-STEPS_TO_HALVE = int(os.environ.get("HALVE", 2000))
+STEPS_TO_HALVE = 2000
 
 
 class Network(Tabular[Weights]):

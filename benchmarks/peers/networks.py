@@ -1,0 +1,49 @@
+"""PyTorch's and scikit-learn's networks, an epoch at a time."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from sklearn.neural_network import MLPClassifier
+
+
+class Torch:
+    """ReLU layers with dropout, trained by the fused Adam on tensors that are already in memory."""
+
+    def __init__(self, X: Any, y: Any, hidden: Sequence[int], batch: int, seed: int = 0) -> None:
+        torch.manual_seed(seed)
+        self._X, self._y, self._batch = torch.from_numpy(X), torch.from_numpy(y), batch
+        layers: list[torch.nn.Module] = []
+        for inputs, units in pairwise([X.shape[1], *hidden]):
+            layers += [torch.nn.Linear(inputs, units), torch.nn.ReLU(True), torch.nn.Dropout(0.2)]
+        self._network = torch.nn.Sequential(*layers, torch.nn.Linear(hidden[-1], int(y.max()) + 1))
+        self._adam = torch.optim.Adam(self._network.parameters(), fused=True)
+
+    def epoch(self) -> None:
+        """Visit every row once, in a fresh order."""
+        self._network.train()
+        for rows in torch.randperm(len(self._y)).split(self._batch):
+            self._adam.zero_grad()
+            scores = self._network(self._X.index_select(0, rows))
+            torch.nn.functional.cross_entropy(scores, self._y[rows]).backward()
+            self._adam.step()
+        self._network.eval()
+
+    def predict(self, X: Any) -> Any:
+        """Each row's class."""
+        with torch.inference_mode():
+            return self._network(torch.from_numpy(X)).argmax(1).numpy()
+
+
+class ScikitLearn:
+    """The same layers without dropout, which scikit-learn does not have."""
+
+    def __init__(self, X: Any, y: Any, hidden: Sequence[int], batch: int) -> None:
+        self._X, self._y = X, y
+        self._network = MLPClassifier(hidden, batch_size=batch, random_state=0)
+        self.predict = self._network.predict
+
+    def epoch(self) -> None:
+        """Visit every row once, in a fresh order."""
+        self._network.partial_fit(self._X, self._y, range(int(self._y.max()) + 1))

@@ -1,0 +1,31 @@
+"""Times jobs side by side."""
+
+import time
+from collections.abc import Callable, Mapping
+from statistics import median
+from typing import Any
+
+from claims import Claim
+
+from hamsi.experiments.tables import duration
+
+ROUNDS = 5
+
+
+def seconds_of(job: Callable[[], object]) -> float:
+    """The time of one call."""
+    began = time.perf_counter()
+    job()
+    return time.perf_counter() - began
+
+
+def medians(jobs: Mapping[Any, Callable[[], object]]) -> dict[Any, float]:
+    """The jobs take turns, after a round that warms them up."""
+    rounds = [{name: seconds_of(job) for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
+    return {name: median(each[name] for each in rounds[1:]) for name in jobs}
+
+
+def speed_up(subject: str, ours: float, peer: str, theirs: float, wanted: float) -> Claim:
+    """A claim to be `wanted` times faster."""
+    measured = f"{theirs / ours:.1f}x: {duration(ours)}, {peer} {duration(theirs)}"
+    return Claim(subject, f"{wanted:g}x", measured, theirs >= wanted * ours)
