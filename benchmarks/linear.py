@@ -63,7 +63,8 @@ def our_methods(problem: Problem, seeds: Sequence[int]) -> dict[str, Method]:
     if problem.loss == "hinge":
         methods = [ours(seeds, limit) for limit in ("tol", "max_epochs")]
     else:
-        methods = [ours(seeds, "max_epochs", solver) for solver in ("auto", "newton", "hamsi")]
+        solvers = ["auto", "newton", "hamsi"] + ["dual"] * (len(set(problem.labels)) == 2)
+        methods = [ours(seeds, "max_epochs", solver) for solver in solvers]
     return {method.solver: method for method in methods}
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from hamsi._native import core
 from hamsi.data.arrays import RowError
@@ -55,17 +54,22 @@ class Examples:
             min(-(-self.features.size // FINGERPRINT_ENTRIES) or 1, -(-len(self) // 64)),
         )
         matrix = self.features
-        values = matrix[rows].data if issparse(matrix) else matrix[rows].ravel()
+        values = matrix[rows].data if is_sparse(matrix) else matrix[rows].ravel()
         with np.errstate(over="ignore"):
             checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
         answers = self.classes if self.targets is None else self.targets
         return f"{zlib.crc32(answers.data):08x}{checksum:08x}"
 
 
+def is_sparse(features: Any) -> bool:
+    """Whether checked features are a CSR matrix, and not an array."""
+    return not isinstance(features, np.ndarray)
+
+
 def compile_features(matrix: Any) -> core.Features32:
     """The core's view of an array or a CSR matrix of float32 or float64."""
     kind = core.Features32 if matrix.dtype == np.float32 else core.Features64
-    if issparse(matrix):
+    if is_sparse(matrix):
         return kind(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
     return kind(np.require(matrix, requirements=["C", "A"]))
 
@@ -83,7 +87,7 @@ def refuse_non_finite(features: Any, by_row: NDArray[np.floating[Any]]) -> None:
     if finite.all():
         return
     row = int(finite.reshape(len(finite), -1).all(axis=1).argmin())
-    values = features[[row]].data if issparse(features) else features[row]
+    values = features[[row]].data if is_sparse(features) else features[row]
     if np.isfinite(values).all():
         raise RowError(f"the features are too large to compute with in {features.dtype}", row)
     raise RowError("the features hold NaN or infinity", row)

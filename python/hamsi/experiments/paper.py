@@ -10,8 +10,8 @@ from hamsi.experiments.data.ratings import RatingsData
 from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.task import Task
 from hamsi.models.factorization.estimator import MatrixFactorization
+from hamsi.solvers import Sgd
 from hamsi.solvers.dealing import Scheme
-from hamsi.solvers.settings import Sgd
 
 Method = Literal["hamsi", "mb-gd"]
 Order = Literal["cyclic", "random"]

@@ -185,7 +185,8 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
 
     def _copy_with(self, parameters: Parameters) -> Self:
         model = copy.copy(self)
-        vars(model).pop("report_", None)
+        if hasattr(model, "report_"):
+            del model.report_
         model.parameters_ = parameters
         return model
 

@@ -145,7 +145,7 @@ def log_probabilities(scores: NDArray[Any]) -> NDArray[Any]:
 def _distinct_labels(y: NDArray[Any]) -> NDArray[Any]:
     if y.dtype.kind not in "biuf":
         check_classification_targets(y)
-        return np.unique(y)
+        return np.array(np.unique(y))
     ascending = np.sort(y)
     labels: NDArray[Any] = ascending[np.append(True, ascending[1:] != ascending[:-1])]
     if y.dtype.kind == "f" and (labels != np.floor(labels)).any():

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
-from hamsi.data.examples import Examples, compile_features, refuse_non_finite
+from hamsi.data.examples import Examples, compile_features, is_sparse, refuse_non_finite
 from hamsi.solvers.dealing import Subsets
 from hamsi.solvers.objective import Objective, Vector
 
@@ -90,7 +89,7 @@ class LinearObjective(Objective):
     def largest_mean_square(self) -> float:
         """The mean square of the largest feature, from a sample of the rows."""
         sample = self._examples.features[:: max(1, self.terms // 1000)]
-        return float((sample.power(2) if issparse(sample) else sample**2).mean(axis=0).max())
+        return float((sample.power(2) if is_sparse(sample) else sample**2).mean(axis=0).max())
 
     @contextmanager
     def rounded(self, width: float) -> Iterator[None]:
@@ -132,7 +131,7 @@ def _compile(
         return kind(compile_features(matrix), examples.classes, shares, settings, team)
     except ValueError as error:
         # The core checks the order of the columns on its own pass, so tidy input is never copied.
-        if not issparse(matrix) or "unsorted" not in str(error):
+        if not is_sparse(matrix) or "unsorted" not in str(error):
             raise
     tidy = matrix.copy()
     tidy.check_format()

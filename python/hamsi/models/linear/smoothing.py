@@ -71,6 +71,9 @@ class _SideBySide:
 
 
 class _Run:
+    _value: float
+    _change_to_check: float
+
     def __init__(
         self, settings: SmoothedHinge, objective: LinearObjective, x: Vector, plan: Plan
     ) -> None:

@@ -91,4 +91,5 @@ class MLPClassifier(ProbabilisticClassifier[Weights], Network):
         return Scaling(np.zeros(self._outputs()), np.ones(self._outputs()))
 
     def _answers(self, outputs: Vector) -> Vector:
-        return np.exp(log_probabilities(outputs))
+        probabilities: Vector = np.exp(log_probabilities(outputs))
+        return probabilities
