@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -106,7 +107,7 @@ def as_either(column: Values, name: str) -> Numbers | Categories:
 
 
 def _spelling(value: object) -> str:
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
     if re.fullmatch(BLANK, text):
         return ""
     return text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text

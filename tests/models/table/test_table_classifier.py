@@ -162,6 +162,14 @@ def test_ids_make_few_features_or_none():
     assert model.report_.notes["Unused"].startswith("'id', 'empty'")
 
 
+def test_near_spellings_stay_apart_with_a_warning_but_composed_accents_are_one(model):
+    with pytest.warns(UserWarning, match="'city' keeps 'Rize' and 'rize' as two categories"):
+        model.predict(X_TEST.replace("Rize", "rize"))
+    with pytest.warns(UserWarning, match="'Van' and 'VAN' as two categories"):
+        TableClassifier(LinearSVM()).fit(X.replace("Rize", "VAN"), Y)
+    assert_array_equal(model.encode(X.replace("İzmir", "I\u0307zmir")), model.encode(X))
+
+
 def test_a_warm_start_keeps_the_encoding_and_the_weights():
     model = TableClassifier(SoftmaxRegression(warm_start=True)).fit(X, Y)
     encoding, epochs = model.encoding_, len(model.report_.history)

@@ -5,6 +5,9 @@ model file can hold without pickle.
 """
 
 import math
+import unicodedata
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -76,7 +79,9 @@ class CategoryColumn:
         common = seen if rare is None else np.setdiff1d(seen, rare)
         if len(common) + (rare is not None) < 2:  # Its one feature would be constant.
             return cls(name, (), False)
-        return cls(name, tuple(column.texts[code] for code in common), rare is not None)
+        learned = cls(name, tuple(column.texts[code] for code in common), rare is not None)
+        learned._warn_of_twins(learned.common)
+        return learned
 
     @property
     def features(self) -> list[str]:
@@ -87,11 +92,23 @@ class CategoryColumn:
     def encode(self, column: Categories) -> sparse.csr_array:
         """Its features, of which at most one is set in each row."""
         places = {text: place for place, text in enumerate(self.common)}
+        self._warn_of_twins(text for text in column.texts if text not in places)
         chosen = np.array([places.get(text, len(places)) for text in column.texts])[column.codes]
         width = len(places) + self.pools_rare
         rows = np.flatnonzero(chosen < width)
         ones = np.ones(len(rows), np.float32)
         return sparse.csr_array((ones, (rows, chosen[rows])), shape=(len(column), width))
+
+    def _warn_of_twins(self, texts: Iterable[str]) -> None:
+        """Rize and RIZE are likely one category, but mM and mm are two, so they are not merged."""
+        common = {_folded(text): text for text in self.common if len(text) > 1}
+        for text in texts if common else ():
+            if (twin := common.get(_folded(text), text)) != text:
+                warnings.warn(
+                    f"the column {self.name!r} keeps {twin!r} and {text!r} as two categories",
+                    stacklevel=1,
+                )
+                return
 
 
 @dataclass(frozen=True)
@@ -178,6 +195,10 @@ def _learn_numbers(columns: dict[str, Numbers]) -> tuple[NumberColumn, ...]:
     scaler = StandardScaler().fit(imputer.fit_transform(table))
     learned = (it.tolist() for it in (imputer.statistics_, scaler.mean_, scaler.scale_, had_blanks))
     return tuple(NumberColumn(*facts) for facts in zip(columns, *learned, strict=True))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def _listed(names: list[str]) -> str:
