@@ -83,7 +83,7 @@ def test_predict_matches_columns_by_name(command):
     assert run.err == ""
     assert [row["label"] for row in rows] == expected.predict(X).tolist()
     written = [[row[f"p_{name}"] for name in IRIS.target_names] for row in rows]
-    np.testing.assert_array_equal(np.array(written, np.float32), expected.predict_proba(X))
+    np.testing.assert_array_equal(np.float32(written), np.float32(expected.predict_proba(X)))
 
     write_csv("short.csv", [*"abd"], *X[:, :3].T)
     assert "lacks the model's columns ['c']" in command("predict model short.csv").error

@@ -100,3 +100,29 @@ def test_stray_text_among_numbers_names_its_line(command):
     assert problem in (error := command(f"{FIT} bad.csv").error)
     assert "name it in --categorical" in error
     assert "is missing" in command("fit table.csv --model svm --no-prepare").error
+
+
+def test_a_network_takes_its_options_and_the_same_route(command):
+    options = "--hidden 16,8 --drop-rate 0.5 --input-drop-rate 0.1 --batch-size 32"
+    run = command(f"fit table.csv --model mlp {options} --threads 1 -o model")
+    assert "validation rows, held out of the training data" in run.out, run.err
+    network = hamsi.MLPClassifier(
+        (16, 8), drop_rate=0.5, input_drop_rate=0.1, batch_size=32, n_jobs=1
+    )
+    expected = TableClassifier(network).fit(TABLE, "label").predict_proba(TABLE)[:, 1]
+    assert hamsi.load("model").classifier.get_params() == network.get_params()
+    rows = csv.DictReader(command("predict model table.csv --probabilities").out.splitlines())
+    assert_allclose([float(row["p_1"]) for row in rows], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("svm --drop-rate 0.5", "--drop-rate is not an option of an svm model"),
+        ("mlp --no-intercept", "--no-intercept is not an option of an mlp model"),
+        ("mlp --hidden 8x4", "as in 256,128"),
+        ("mlp --drop-rate 1", "the chance that a unit is dropped"),
+    ],
+)
+def test_a_networks_options_are_checked(command, options, message):
+    assert message in command(f"fit table.csv --model {options}").error

@@ -14,8 +14,8 @@ AWKWARD = r"şeker | <b>x</b> *y* _z_ __w__ a_b `c` [d](e) ![f](g) &amp; ~~h~~ \
 
 
 class Annotated(hamsi.SoftmaxRegression):
-    def _problem(self, given, division):
-        return replace(super()._problem(given, division), notes={"A label | long": AWKWARD})
+    def _problem(self, *arguments):
+        return replace(super()._problem(*arguments), notes={"A label | long": AWKWARD})
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import hamsi
-from hamsi.cli.fitting import Parts, Sources, given, refuse_flags
+from hamsi.cli.fitting import Parts, Sources, changed_flags, given, refuse_flags
 from hamsi.cli.reading import advice_as_flags
 
 if TYPE_CHECKING:
@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
     from hamsi.data.reading.labelled import Layout
 
-ESTIMATORS = {"svm": "LinearSVM", "softmax": "SoftmaxRegression"}
+ESTIMATORS = {"svm": "LinearSVM", "softmax": "SoftmaxRegression", "mlp": "MLPClassifier"}
+_ONLY_FOR = {
+    "--loss": ["svm"],
+    **{flag: ["svm", "softmax"] for flag in ("--intercept", "--no-intercept")},
+    **{flag: ["mlp"] for flag in ("--hidden", "--drop-rate", "--input-drop-rate", "--batch-size")},
+}
 
 
 @Parameter(name="*", group=Group.create_ordered("Classifiers"))
@@ -26,10 +31,14 @@ class Classification:
     """The options of `hamsi fit` for a classifier.
 
     Args:
-        alpha: The strength of the penalty. The default is 0.0001.
+        alpha: The strength of the penalty. The default is 0.0001, or for a network 0.00001.
         loss: The SVM's loss. The default is the hinge.
         fit_intercept: Whether to fit an intercept, as is the default.
         class_weight: Whether each class counts the same, however many rows it has, or each row.
+        hidden: The sizes of a network's hidden layers. The default is 256,128.
+        drop_rate: The share of hidden units that each step drops, not keeps. The default is 0.2.
+        input_drop_rate: The same for the features. The default is 0.
+        batch_size: The rows in each of a network's steps. The default is 128.
         prepare: Standardize numbers, fill blanks and encode text, in the model. By default that
             is done if DATA has blanks or text.
         categorical: A column of categories that look like numbers. Repeat the option for more.
@@ -39,6 +48,10 @@ class Classification:
     loss: Literal["hinge", "squared-hinge"] | None = None
     fit_intercept: Annotated[bool | None, Parameter(name="--intercept")] = None
     class_weight: Literal["balanced", "none"] | None = None
+    hidden: str | None = None
+    drop_rate: float | None = None
+    input_drop_rate: float | None = None
+    batch_size: int | None = None
     prepare: bool | None = None
     categorical: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
 
@@ -53,8 +66,12 @@ class Classification:
         settings = given(self)
         for about_the_file in ("prepare", "categorical"):
             settings.pop(about_the_file, None)
+        refuse_flags(
+            name, [it for it in changed_flags(self) if name not in _ONLY_FOR.get(it, [name])]
+        )
+        if self.hidden is not None:
+            settings["hidden_layer_sizes"] = _layer_sizes(settings.pop("hidden"))
         if self.loss is not None:
-            refuse_flags(name, [] if name == "svm" else ["--loss"])
             settings["loss"] = self.loss.replace("-", "_")
         if self.class_weight == "none":
             settings["class_weight"] = None
@@ -124,7 +141,7 @@ def predictions(
     from hamsi.data.reading.labelled import read_features
 
     if probabilities and not hasattr(model, "predict_proba"):
-        raise ValueError("an SVM gives no probabilities; fit with --model softmax")
+        raise ValueError("an SVM gives no probabilities; fit with --model softmax or mlp")
     with advice_as_flags():
         features = read_features(path, Schema.of(model), layout)
     vars(model).pop("feature_names_in_", None)  # The reader has matched them.
@@ -133,6 +150,13 @@ def predictions(
         by_class = model.predict_proba(features).T.copy()
         columns.update(zip(_probability_names(model.classes_.tolist()), by_class, strict=True))
     return columns
+
+
+def _layer_sizes(text: str) -> tuple[int, ...]:
+    sizes = [size.strip() for size in text.split(",")]
+    if not all(size.isdecimal() and int(size) > 0 for size in sizes):
+        raise ValueError(f"--hidden must list the layers' sizes, as in 256,128, not {text!r}")
+    return tuple(map(int, sizes))
 
 
 def _probability_names(labels: list[Any]) -> list[str]:

@@ -15,7 +15,7 @@ from hamsi.cli.messages import say
 from hamsi.cli.ratings import Factorization
 from hamsi.cli.reading import RatingsLayout, TableColumns
 
-Kind = Literal["factorization", "svm", "softmax"]
+Kind = Literal["factorization", "svm", "softmax", "mlp"]
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 
 

@@ -74,7 +74,7 @@ def changed_flags(options: Any) -> list[str]:
 def refuse_flags(model: str, flags: Sequence[str]) -> None:
     """Raise for the first of some options that belong to another kind of model, if any."""
     if flags:
-        article = "an" if model == "svm" else "a"
+        article = "an" if model in ("svm", "mlp") else "a"
         raise ValueError(f"{flags[0]} is not an option of {article} {model} model")
 
 
@@ -85,13 +85,16 @@ class Training:
 
     Args:
         solver: For ratings, hamsi (the default), sgd, lbfgs or als. For a classifier, auto (the
-            default), lbfgs, newton, newton-tr, hamsi, gd, sgd, or the SVM's dual.
-        max_epochs: The epoch limit. By default SGD runs 20, and the others until they converge.
+            default), lbfgs, newton, newton-tr, hamsi, gd, sgd, or the SVM's dual. For a network,
+            adam (the default), sgd, hamsi or lbfgs.
+        max_epochs: The epoch limit. By default a network runs at most 200, SGD 20, and the others
+            until they converge.
         time_limit: Seconds after which training stops.
         tol: The relative change in the objective that counts as converged, or for an SVM the gap
-            to its minimum. The default is 0.001 for that gap and for ratings, and else 1e-6.
+            to its minimum. The default is 0.001 for that gap and for ratings, 1e-5 for a
+            network, and else 1e-6.
         patience: Stop when this many epochs in a row fail to lower the validation error. The
-            default is 5. Without --validation, setting it holds out 10%.
+            default is 5, or 10 for a network. Without --validation, setting it holds out 10%.
         threads: The default is every core that the process may use.
         seed: Seeds the start and the splits. The default is 0.
     """

@@ -33,7 +33,7 @@ def predict(
         model: A model that `hamsi fit` saved.
         data: Users and items, or features, as `hamsi fit` reads them. Other columns are ignored.
         clip: Keep ratings within the range of the training ratings, as is the default.
-        probabilities: Also write each class's probability. It needs a softmax model.
+        probabilities: Also write each class's probability. It needs a softmax or mlp model.
         threads: The default is every core that the process may use.
         decimal: The features' decimal mark.
     """

@@ -17,14 +17,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import hamsi
-from hamsi import LinearSVM, SoftmaxRegression, TableClassifier
+from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression, TableClassifier
 from hamsi.storage import files
 
-CLASSIFIERS = [
-    getattr(hamsi, name)()
-    for name in ("LinearSVM", "SoftmaxRegression", "MLPClassifier")
-    if hasattr(hamsi, name)
-]
+CLASSIFIERS = [LinearSVM(), SoftmaxRegression(), MLPClassifier()]
 
 
 def patients(rows, seed):
@@ -114,11 +110,16 @@ def test_any_classifier_learns_and_comes_back_from_its_file(classifier, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("early_stopping", "validation"),
-    [(True, None), ("auto", 0.3), ("auto", ShuffleSplit(1, test_size=0.25))],
+    ("kind", "early_stopping", "validation"),
+    [
+        (MLPClassifier, "auto", None),
+        (SoftmaxRegression, True, None),
+        (SoftmaxRegression, "auto", 0.3),
+        (SoftmaxRegression, "auto", ShuffleSplit(1, test_size=0.25)),
+    ],
 )
-def test_nothing_is_learned_from_held_out_rows(early_stopping, validation):
-    class Watched(SoftmaxRegression):
+def test_nothing_is_learned_from_held_out_rows(kind, early_stopping, validation):
+    class Watched(kind):
         def _divide(self, *arguments):
             self.division = super()._divide(*arguments)
             return self.division
