@@ -46,4 +46,4 @@ class ScikitLearn:
 
     def epoch(self) -> None:
         """Visit every row once, in a fresh order."""
-        self._network.partial_fit(self._X, self._y, range(int(self._y.max()) + 1))
+        self._network.partial_fit(self._X, self._y, classes=range(int(self._y.max()) + 1))

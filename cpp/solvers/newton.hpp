@@ -51,6 +51,11 @@ class Newton final : public FullBatchSolver<Scalar> {
     if (settings_.trust_region) return step_in_region(should_stop);
     if (!find_direction(should_stop)) return EpochStatus::kCutShort;
     double step = 1;
+    const EpochStatus status = this->search(dot(gradient_, direction_), step, should_stop);
+    if (status != EpochStatus::kStationary) return status;
+    // Inexact products, as at a kink, can spoil the direction. Only the gradient's own can tell.
+    start_conjugate_gradients();
+    std::swap(direction_, conjugate_);
     return this->search(dot(gradient_, direction_), step, should_stop);
   }
 

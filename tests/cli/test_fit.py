@@ -136,7 +136,7 @@ def test_an_output_never_replaces_an_input_through_a_link(hamsi_command, data, l
         ("--test 10", "a fraction between 0 and 1"),
         ("--test missing.dat", "missing.dat"),
         ("--warm-start all.dat", "not a hamsi model"),
-        ("--solver adam", "solver must be one of"),
+        ("--solver adamw", "solver must be one of"),
         ("--user-column who", "--user-column 'who' does not name"),
         ("--rnak 3", "--rnak"),
     ],
