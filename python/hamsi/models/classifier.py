@@ -128,7 +128,8 @@ class ProbabilisticClassifier(Classifier[Parameters]):
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Each class's probability, in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
+        probabilities: NDArray[Any] = np.exp(self.predict_log_proba(X))
+        return probabilities
 
     def _loss_kind(self) -> core.LossKind:
         return core.LossKind.LOGISTIC if len(self.classes_) == 2 else core.LossKind.SOFTMAX

@@ -14,7 +14,7 @@ PLAIN_START = "5,6,1\n" * (HEAD_LINES + 1)
 @pytest.mark.parametrize("start", ["5,6,1\n", PLAIN_START], ids=["early", "late"])
 @pytest.mark.parametrize(
     "odd",
-    ["007", "1e3", "1e2", "12e2", "+7", "-0", "9.9", "1_0", "0x1F", "0xE8D4A51001", "NA", "٧"],  # noqa: RUF001
+    ["007", "1e3", "1e2", "12e2", "+7", "-0", "9.9", "1_0", "0x1F", "0xE8D4A51001", "NA", "٧"],
 )
 def test_an_id_that_is_not_a_plain_integer_makes_its_column_text(write, triples, start, odd):
     rows = triples(write(f"{start}{odd},7,2\n"))
@@ -36,8 +36,8 @@ def test_integers_of_any_size_survive(write, triples, start, number):
     ("encoding", "told"), [("utf-8", "utf-8"), ("utf-16", "utf-8"), ("cp1254", "cp1254")]
 )
 def test_turkish_ids_survive(write, triples, encoding, told):
-    path = write("Çağrı;İZ;3,5\nŞule;iz;4\n".encode(encoding))  # noqa: RUF001
-    assert triples(path, encoding=told) == [("Çağrı", "İZ", 3.5), ("Şule", "iz", 4.0)]  # noqa: RUF001
+    path = write("Çağrı;İZ;3,5\nŞule;iz;4\n".encode(encoding))
+    assert triples(path, encoding=told) == [("Çağrı", "İZ", 3.5), ("Şule", "iz", 4.0)]
 
 
 def test_an_id_may_start_like_a_comment(write, triples):

@@ -36,7 +36,7 @@ LAYOUTS = {
     "comments": "# user ratings only\n%made today\n" + ROWS.replace(",", " "),
     "commented header": "# item user rating\n10 1 3.5\n20 2 4\n10 3 0\n",
     "trailing delimiters": "user,item,rating\n" + ROWS.replace("\n", ",\n"),
-    "unknown names": "kişi,yapıt,puan\n" + ROWS,  # noqa: RUF001
+    "unknown names": "kişi,yapıt,puan\n" + ROWS,
     "legacy bytes in the header": ("kişi,ürün,puan\n" + ROWS).encode("cp1254"),
     "any order": "RATING,Item ID,user_id\n3.5,10,1\n4,20,2\n0,10,3\n",
     "row labels": ",a,b,c\n0,1,10,3.5\n1,2,20,4\n2,3,10,0\n",
