@@ -129,3 +129,22 @@ def test_libsvm_files_keep_the_training_files_first_index(command, zero_based):
 def test_refusals(command, saved_model, line, message):
     LinearSVM(1.0).fit(X, LABELS).save("svm")
     assert message in command(line).error
+
+
+def test_a_regressor_is_fitted_tested_and_applied(command):
+    targets = np.round(X[:, 3] * 10.5, 2).astype(float)
+    write_csv("widths.csv", [*"abc", "target"], *X[:, :3].T, targets)
+    run = command("fit widths.csv --model mlp-regressor --hidden 32 --test 0.2 -o model")
+    assert "(30 rows)" in run.out
+    predicted = [float(row["prediction"]) for row in rows_of(command("predict model widths.csv"))]
+    assert np.sqrt(np.mean((predicted - targets) ** 2)) < 0.4 * targets.std()
+    assert (
+        "--class-weight"
+        in command("fit widths.csv --model mlp-regressor --class-weight none").error
+    )
+    assert "line 2" in command("fit iris.csv --model mlp-regressor").error
+    assert "model of ratings" in command("recommend model").error
+
+
+def test_an_unknown_encoding_is_one_line(command):
+    assert "unknown encoding: nope" in command("fit iris.csv --model svm --encoding nope").error

@@ -195,3 +195,16 @@ def test_max_norm_limits_each_hidden_unit_and_no_output():
     assert [norms.max() for norms in hidden] == pytest.approx([0.7, 0.7], rel=1e-5)
     assert hidden[0].min() < 0.69
     assert output.min() > 0.8
+
+
+def test_sparse_and_dense_columns_are_scaled_alike():
+    features = (np.random.default_rng(0).random((3000, 5)) < [0, 0.001, 0.5, 0.99, 1]) * 7.0
+    rest, team = (np.zeros(3000, np.int32), np.ones(3000)), core.Team(2, 2)
+    dense, packed = (
+        feature_scaling(Examples(layout(features), *rest), team)
+        for layout in (np.asarray, sparse.csr_array)
+    )
+    assert_allclose(packed.scales, dense.scales)
+    assert_allclose(dense.scales[2:4], 1 / features.std(0)[2:4], rtol=0.2)
+    assert np.abs((features - dense.shifts) * dense.scales).max() == pytest.approx(10)
+    assert dense.scales[0] == dense.scales[4] == 0

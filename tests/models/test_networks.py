@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 
 import hamsi
 from hamsi import MLPClassifier, MLPRegressor
+from hamsi.experiments import TableData
 from hamsi.solvers import Adam
 
 X, Y = datasets.make_moons(800, noise=0.15, random_state=0)
@@ -121,3 +122,47 @@ def test_the_regressor_learns_several_targets_of_any_scale(tmp_path):
 def test_a_bad_setting_is_named(setting, message):
     with pytest.raises(ValueError, match=message):
         MLPClassifier(**setting).fit(X, Y)
+
+
+def test_classes_too_small_to_hold_out_are_all_trained_on():
+    labels = np.arange(200) // 5
+    assert MLPClassifier(4, max_epochs=2).fit(X[:200], labels).report_.chosen_on is None
+    with pytest.raises(ValueError, match="too few"):
+        MLPClassifier(4).fit(X[:200], labels, validation=0.1)
+
+
+def test_a_warm_start_learns_a_column_that_was_constant_and_remembers_its_data():
+    network = MLPClassifier(32, batch_size=16, warm_start=True).fit(TRAIN[0] * [1, 0], TRAIN[1])
+    with pytest.warns(UserWarning, match="flatters"):
+        network.fit(*TRAIN)
+    assert network.score(*TEST) > 0.96
+    with pytest.raises(ValueError, match="training data"):
+        network.evaluate(TRAIN[0] * [1, 0], TRAIN[1])
+
+
+def test_class_weights_reach_the_callers_validation_data():
+    network = MLPClassifier(4, class_weight={1: 9}, max_epochs=2).fit(*TRAIN, validation=TEST)
+    expected = log_loss(TEST[1], network.predict_proba(TEST[0]), sample_weight=1 + 8 * TEST[1])
+    assert network.report_.delivered.validation_error == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_regressor_keeps_a_constant_target_and_checks_the_validation_targets():
+    targets = np.column_stack([X[:, 0], np.full(len(X), 1e-4), np.zeros(len(X))])
+    regressor = MLPRegressor(8, max_epochs=5).fit(X, targets)
+    assert_allclose(regressor.predict(X)[:, 1:], targets[:, 1:], atol=1e-11)
+    with pytest.raises(ValueError, match="1 targets, not 3"):
+        regressor.fit(X, targets, validation=(X, X[:, 0]))
+
+
+def test_both_networks_race_in_an_experiment():
+    races = {
+        "accuracy": (Y, MLPClassifier(32, batch_size=16, max_epochs=40)),
+        "rmse": (X[:, 0] * X[:, 1], MLPRegressor(32, batch_size=16, max_epochs=40)),
+    }
+    finals = {}
+    for metric, (answers, network) in races.items():
+        data = TableData((X, answers), metrics=[metric])
+        records = hamsi.Experiment(data, {"network": network}, seeds=[0]).run().records()
+        finals[metric] = records[-1]
+    assert finals["accuracy"]["accuracy"] > 0.9
+    assert finals["rmse"]["rmse"] < 0.4 * races["rmse"][0].std()

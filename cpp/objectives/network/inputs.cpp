@@ -20,12 +20,14 @@ struct Moments {
   explicit Moments(Index columns)
       : sums(Eigen::ArrayXd::Zero(columns)),
         squares(sums),
+        stored(sums),
         lowest(sums + std::numeric_limits<double>::infinity()),
         highest(-lowest) {}
 
   void operator+=(const Moments& other) {
     sums += other.sums;
     squares += other.squares;
+    stored += other.stored;
     lowest = lowest.min(other.lowest);
     highest = highest.max(other.highest);
   }
@@ -38,6 +40,7 @@ struct Moments {
     sums += weight * scratch;
     squares += weight * scratch.square();
     if (weight == 0) return;
+    stored += weight;
     lowest = lowest.min(scratch);
     highest = highest.max(scratch);
   }
@@ -49,12 +52,13 @@ struct Moments {
       sums[column] += weight * value;
       squares[column] += weight * value * value;
       if (weight == 0) return;
+      stored[column] += weight;
       lowest[column] = std::min(lowest[column], value);
       highest[column] = std::max(highest[column], value);
     });
   }
 
-  Eigen::ArrayXd sums, squares, lowest, highest, scratch;
+  Eigen::ArrayXd sums, squares, stored, lowest, highest, scratch;
 };
 
 }  // namespace
@@ -71,7 +75,9 @@ Scaling find_scaling(const AnyFeatures& features, std::span<const double> weight
         });
     const Eigen::ArrayXd& means = all.sums;
     const Eigen::ArrayXd deviations = (all.squares - means.square()).max(0.0).sqrt();
-    const Eigen::ArrayXd reach = (all.highest - means).max(means - all.lowest).max(0.0);
+    // A sparse column that not every row stores also holds zeros.
+    const Eigen::ArrayXd to_zero = (all.stored < 1 - 1e-9).select(means.abs(), 0.0);
+    const Eigen::ArrayXd reach = (all.highest - means).max(means - all.lowest).max(to_zero);
     // A constant column's reach is only the rounding of its mean.
     const Eigen::ArrayXd scales =
         (reach > 1e-9 * means.abs())

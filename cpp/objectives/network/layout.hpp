@@ -54,12 +54,12 @@ class Layout {
   [[nodiscard]] Index packed_size() const { return packed_size_; }
 
   void pack(const float* x, float* packed) const {
-    for_each_pair(x, packed, [](auto padded, auto plain) { plain = padded; });
+    for_each_pair(x, packed, [](const auto& padded, auto plain) { plain = padded; });
   }
 
   void unpack(const float* packed, float* x) const {
     std::fill_n(x, size_, 0.0F);
-    for_each_pair(x, packed, [](auto padded, auto plain) { padded = plain; });
+    for_each_pair(x, packed, [](auto padded, const auto& plain) { padded = plain; });
   }
 
  private:

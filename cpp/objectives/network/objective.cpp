@@ -1,6 +1,7 @@
 #include "objectives/network/objective.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "objectives/dealt_rows.hpp"
@@ -16,9 +17,9 @@ constexpr Index kChunk = 192;  // rows of a large batch that go through at a tim
 
 class Backpropagation final : public NetworkObjective {
  public:
-  Backpropagation(const Architecture& architecture, const Examples& examples,
-                  const Settings& settings, const Team& team)
-      : architecture_(architecture),
+  Backpropagation(Architecture architecture, const Examples& examples, const Settings& settings,
+                  const Team& team)
+      : architecture_(std::move(architecture)),
         layout_(architecture_.sizes),
         examples_(examples),
         reader_(examples.features, architecture_.scaling),

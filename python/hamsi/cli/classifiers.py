@@ -1,4 +1,4 @@
-"""The part of the commands that is particular to classifiers and their tables."""
+"""The part of the commands that is particular to tables of features and their models."""
 
 import re
 import warnings
@@ -17,11 +17,22 @@ if TYPE_CHECKING:
 
     from hamsi.data.reading.labelled import Layout
 
-ESTIMATORS = {"svm": "LinearSVM", "softmax": "SoftmaxRegression", "mlp": "MLPClassifier"}
+REGRESSOR = "mlp-regressor"
+ESTIMATORS = {
+    "svm": "LinearSVM",
+    "softmax": "SoftmaxRegression",
+    "mlp": "MLPClassifier",
+    REGRESSOR: "MLPRegressor",
+}
 _ONLY_FOR = {
-    "--loss": ["svm"],
-    **{flag: ["svm", "softmax"] for flag in ("--intercept", "--no-intercept")},
-    **{flag: ["mlp"] for flag in ("--hidden", "--drop-rate", "--input-drop-rate", "--batch-size")},
+    flag: kinds
+    for flags, kinds in [
+        (["--loss"], ["svm"]),
+        (["--intercept", "--no-intercept"], ["svm", "softmax"]),
+        (["--class-weight", "--prepare", "--categorical"], ["svm", "softmax", "mlp"]),
+        (["--hidden", "--drop-rate", "--input-drop-rate", "--batch-size"], ["mlp", REGRESSOR]),
+    ]
+    for flag in flags
 }
 
 
@@ -77,8 +88,10 @@ class Classification:
             settings["class_weight"] = None
         return model.set_params(**settings)
 
-    def preparing(self, layout: "Layout") -> "Layout":
+    def preparing(self, name: str, layout: "Layout") -> "Layout":
         """The layout, with what these options say about the columns."""
+        if name == REGRESSOR:
+            return replace(layout, prepare=False, regression=True)
         if self.prepare is False and self.categorical:
             raise ValueError("--categorical cannot go with --no-prepare")
         chosen = [int(each) if each.isdecimal() else each for each in self.categorical]
@@ -141,11 +154,13 @@ def predictions(
     from hamsi.data.reading.labelled import read_features
 
     if probabilities and not hasattr(model, "predict_proba"):
-        raise ValueError("an SVM gives no probabilities; fit with --model softmax or mlp")
+        raise ValueError("this model gives no probabilities; fit with --model softmax or mlp")
     with advice_as_flags():
         features = read_features(path, Schema.of(model), layout)
     vars(model).pop("feature_names_in_", None)  # The reader has matched them.
-    columns = {"label": model.predict(features)}
+    columns = {"prediction" if kind_of(model) == REGRESSOR else "label": model.predict(features)}
+    if any(column.ndim > 1 for column in columns.values()):
+        return {f"prediction_{i}": one.copy() for i, one in enumerate(columns["prediction"].T)}
     if probabilities:
         by_class = model.predict_proba(features).T.copy()
         columns.update(zip(_probability_names(model.classes_.tolist()), by_class, strict=True))

@@ -15,7 +15,7 @@ from hamsi.cli.messages import say
 from hamsi.cli.ratings import Factorization
 from hamsi.cli.reading import RatingsLayout, TableColumns
 
-Kind = Literal["factorization", "svm", "softmax", "mlp"]
+Kind = Literal["factorization", "svm", "softmax", "mlp", "mlp-regressor"]
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
@@ -80,7 +80,7 @@ def fit(
     if for_ratings:
         parts = factorization.read(sources, layout, earlier)
     else:
-        reading = classification.preparing(table.layout(layout, layout.decimal))
+        reading = classification.preparing(name, table.layout(layout, layout.decimal))
         parts = classifiers.read(sources, reading, earlier)
         model = classifiers.suited_to(parts, model, earlier)
     save = factorization.save if for_ratings else type(model).save

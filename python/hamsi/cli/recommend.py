@@ -46,7 +46,7 @@ def recommend(
         threads: The default is every core that the process may use.
     """
     destination.check(model, users_file, fold_in, candidates)
-    fitted = as_factorization(hamsi.load(model).set_params(n_jobs=threads))
+    fitted = as_factorization(hamsi.load(model)).set_params(n_jobs=threads)
     if fitted.parameters_.seen is None and not include_seen:
         raise ValueError(f"{model} does not say who rated what, so it needs --include-seen")
     user_kind, item_kind = kinds = id_kinds(fitted)

@@ -32,7 +32,13 @@ from hamsi.training.report import Report, StopReason
 Parameters = TypeVar("Parameters")
 Seed = int | np.random.RandomState | None
 
+
+class _UnaskedFraction(float):
+    """A fraction that the caller did not ask for, and so may be dropped if it cannot be had."""
+
+
 DEFAULT_VALIDATION_FRACTION = 0.1
+AUTO_FRACTION = _UnaskedFraction(DEFAULT_VALIDATION_FRACTION)
 MAX_EPOCHS = 10_000  # for solvers that need no horizon, so that a default fit always ends
 
 
@@ -107,6 +113,10 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self.parameters_
 
+    @property
+    def _used_data(self) -> Mapping[str, str]:
+        return self.report_.used_data if hasattr(self, "report_") else {}
+
     def _restore(self, contents: Contents) -> Parameters:
         raise NotImplementedError
 
@@ -161,7 +171,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             else self.early_stopping
         )
         if validation is None and wanted:
-            return DEFAULT_VALIDATION_FRACTION
+            return AUTO_FRACTION if self.early_stopping == "auto" else DEFAULT_VALIDATION_FRACTION
         return validation
 
     def _rule(self, held_out: HeldOut | None) -> EarlyStopping | None:
@@ -236,6 +246,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             ),
         ).train()
 
+        inherited = dict(self._used_data) if problem.warm else {}
         chose = {problem.held_out.fingerprint: "validation"} if problem.held_out and rule else {}
         self.parameters_ = problem.parameters_at(outcome.delivered.x)
         self.report_ = Report(
@@ -247,7 +258,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             rule=rule,
             validation_data=problem.held_out.description if problem.held_out else None,
             setup_seconds=setup_seconds,
-            used_data=chose | dict.fromkeys(problem.fingerprints, "training"),
+            used_data=inherited | chose | dict.fromkeys(problem.fingerprints, "training"),
             notes=dict(problem.notes),
         )
         _announce_trouble(outcome)

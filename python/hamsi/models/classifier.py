@@ -113,6 +113,12 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
         ]
         return np.array(weights)
 
+    def _validation_examples(self, training: Examples, X: Any, y: Any) -> Examples:
+        examples = self._known_examples(X, y)
+        if self.class_weight is None:
+            return examples
+        return replace(examples, weights=self._class_weights()[examples.classes])
+
     def _known_examples(self, X: Any, y: Any) -> Examples:
         features, y = validate_data(self, X, y, reset=False, order="C", **FEATURE_CHECKS)
         refuse_rows(~np.isin(y, self.classes_), y, "the label {} is not among the training labels")

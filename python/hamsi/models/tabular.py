@@ -1,6 +1,7 @@
 """What estimators on rows of features share: checks, validation data and the fit itself."""
 
 import time
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
@@ -16,7 +17,7 @@ from hamsi._files import PathLike
 from hamsi.data.arrays import as_column, refuse_rows
 from hamsi.data.examples import Examples, check_finite
 from hamsi.data.labelled import stratified_rows
-from hamsi.models.base import Callback, Estimator, Parameters, Problem
+from hamsi.models.base import AUTO_FRACTION, Callback, Estimator, Parameters, Problem
 from hamsi.solvers.objective import Objective
 from hamsi.storage.contents import Contents
 
@@ -26,6 +27,7 @@ FEATURE_CHECKS: dict[str, Any] = {
     "dtype": [np.float64, np.float32],
     "ensure_all_finite": False,
 }
+FEWEST_HELD_OUT = 5  # Fewer rows would choose an epoch by chance.
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,18 @@ class Tabular(Estimator[Parameters]):
         with self._unchanged_on_failure():
             examples = self._learn_examples(X, y, sample_weight)
             request = self._validation_request(validation, X_val, y_val, len(examples))
-            problem = self._problem(examples, self._divide(examples, request, seed), seed)
+            division = self._divide(examples, request, seed)
+            problem = self._problem(examples, division, seed)
+            if (
+                problem.warm
+                and division.training is not examples
+                and examples.fingerprint() not in self._used_data
+            ):
+                warnings.warn(
+                    "the earlier fit may have trained on the rows that are now held out, which "
+                    "flatters the validation errors; give validation data of your own",
+                    stacklevel=2,
+                )
             self._train(problem, callbacks, seed, began)
         return self
 
@@ -93,6 +106,10 @@ class Tabular(Estimator[Parameters]):
 
     def _known_examples(self, X: Any, y: Any) -> Examples:
         """Check more data against the training data."""
+        raise NotImplementedError
+
+    def _validation_examples(self, training: Examples, X: Any, y: Any) -> Examples:
+        """The caller's validation data, made to measure the loss that is trained on."""
         raise NotImplementedError
 
     def _objective(self, examples: Examples, seed: int) -> Objective:
@@ -135,6 +152,11 @@ class Tabular(Estimator[Parameters]):
         if isinstance(request, Real):
             fraction = check_number("validation", request, positive=True, below=1)
             chosen = stratified_rows(examples.classes, fraction, seed)
+            if (
+                request is AUTO_FRACTION
+                and np.count_nonzero(examples.weights[chosen]) < FEWEST_HELD_OUT
+            ):
+                return Division(examples)
             training, held_out = examples[~chosen], examples[chosen]
             by = "class" if examples.targets is None else "chance"
             origin = f"held out of the training data, by {by}"
@@ -143,7 +165,7 @@ class Tabular(Estimator[Parameters]):
             training, held_out = (examples[rows] for rows in parts)
             origin = f"held out of the training data by {type(request).__name__}"
         elif isinstance(request, tuple | list) and len(request) == 2:
-            training, held_out = examples, self._known_examples(*request)
+            training, held_out = examples, self._validation_examples(examples, *request)
             origin = "given by the caller"
         else:
             raise TypeError("validation must be a pair (X, y), a fraction or a splitter")

@@ -40,6 +40,7 @@ class Layout:
         prepare: Whether a training file may hold blanks and text, and so gives `NamedColumns`.
             With None, only a file that does hold some gives those.
         categorical: Columns that hold categories although they look like numbers.
+        regression: The labels are numbers to predict, and not classes.
         zero_based: A LIBSVM file's indices start at 0, even if it does not use that one.
         header, delimiter, decimal, encoding: As for `read_ratings`.
     """
@@ -48,6 +49,7 @@ class Layout:
     ignore: Sequence[str | int] = ()
     prepare: bool | None = False
     categorical: Sequence[str | int] = ()
+    regression: bool = False
     zero_based: bool = False
     header: bool | None = None
     delimiter: str | None = None
@@ -69,11 +71,22 @@ def read_labelled(
         ValueError: The file is ambiguous or has a bad row. The message names the line.
     """
     layout, classes = layout or Layout(), None if schema is None else schema.classes
+
+    def labelled(features: Any, column: Any, names: tuple[str, ...] | None) -> Labelled:
+        if not layout.regression:
+            return Labelled(features, as_labels(column, classes), names)
+        targets = np.asarray(column, np.float64)
+        refuse_rows(~np.isfinite(targets), targets, "the target {} is not finite")
+        return Labelled(features, targets, names, regression=True)
+
     with _open(path, layout, schema) as table:
         if isinstance(table, LibsvmFile):
             features, names = table.features(schema, layout.zero_based)
-            refuse_rows(table.labels % 1 != 0, table.labels, "the label {} is not a whole number")
-            return Labelled(features, as_labels(table.labels, classes), names)
+            if not layout.regression:
+                refuse_rows(
+                    table.labels % 1 != 0, table.labels, "the label {} is not a whole number"
+                )
+            return labelled(features, table.labels, names)
         heading = _heading(table, layout)
         label = heading.label()
         if schema is None:
@@ -83,12 +96,14 @@ def read_labelled(
         if label in positions:
             found = heading.names[label]
             raise ValueError(f"{found!r} is a feature; choose the labels with target=")
-        label_field = Field(label, "id", "label")
+        label_field = (
+            Field(label, "number", "target") if layout.regression else Field(label, "id", "label")
+        )
         if not _wants_named_columns(layout, schema):
             fields = _feature_fields(heading, positions)
             try:
                 *columns, labels = table.read([*fields, label_field])
-                return Labelled(_side_by_side(columns, fields), as_labels(labels, classes), names)
+                return labelled(_side_by_side(columns, fields), labels, names)
             except RowError:
                 if schema is not None or layout.prepare is False:
                     raise
@@ -96,7 +111,7 @@ def read_labelled(
         chosen = heading.named(layout.categorical) if schema is None else schema.categorical or ()
         *columns, labels = table.read([*_mixed_fields(names, positions, chosen), label_field])
         features = _named(names, columns).typed(chosen, infer=schema is None)
-        return Labelled(features, as_labels(labels, classes), names)
+        return labelled(features, labels, names)
 
 
 def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) -> Any:

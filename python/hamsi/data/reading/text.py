@@ -28,7 +28,10 @@ def as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
 
     Bytes that are not valid stay as they are: they matter only in a column that is read.
     """
-    declared = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    try:
+        declared = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    except LookupError as error:
+        raise ValueError(str(error)) from None
     with path.open("rb") as stream:
         chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
         text, used = webencodings.iter_decode(chunks, declared, "surrogateescape")

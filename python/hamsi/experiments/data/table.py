@@ -20,7 +20,8 @@ from hamsi.experiments.records import DataFacts, Metric
 from hamsi.models.linear.estimator import LinearClassifier
 from hamsi.models.linear.objective import LinearObjective
 
-METRICS = ("accuracy", "objective")
+METRICS = ("accuracy", "objective", "rmse")
+USUAL_METRICS = METRICS[:2]
 
 
 class TableData:
@@ -38,6 +39,7 @@ class TableData:
         split_seed: Fixes the split. By default it changes with the experiment's seed.
         metrics: Of "accuracy" and "objective", the main one first. The objective is measured
             exactly, on the training rows, and only for `LinearSVM` and `SoftmaxRegression`.
+            "rmse" alone makes the labels targets, for regressors.
         synthetic: Makes every table and plot say that the rows are synthetic.
     """
 
@@ -51,7 +53,7 @@ class TableData:
         test: Any = 0.1,
         validation: float = 0.1,
         split_seed: int | None = None,
-        metrics: Sequence[str] = METRICS,
+        metrics: Sequence[str] = USUAL_METRICS,
         synthetic: bool = False,
     ) -> None:
         if isinstance(metrics, str) or not metrics:
@@ -60,6 +62,9 @@ class TableData:
             check_choice("each metric", metric, METRICS)
         if split_seed is not None:
             check_count("split_seed", split_seed, 0, 2**63 - 1)
+        self._regression = "rmse" in metrics
+        if self._regression and len(metrics) > 1:
+            raise ValueError("rmse is for regressors, so it cannot go with another metric")
         self.files: list[Path] = []
         self._target, self._ignore = target, [ignore] if isinstance(ignore, str) else ignore
         self._validation = check_number("validation", validation, positive=True, below=1)
@@ -78,6 +83,7 @@ class TableData:
         part = "training" if self._test is None else "test"
         metrics = {
             "accuracy": Metric("accuracy", f"{part} accuracy", lower_is_better=False),
+            "rmse": Metric("rmse", f"{part} RMSE"),
             "objective": Metric("objective", "objective"),
         }
         return DataFacts(
@@ -114,15 +120,21 @@ class TableData:
             from hamsi.data.reading.labelled import Layout, read_labelled
 
             self.files.append(Path(source))
-            return read_labelled(source, Layout(target=self._target, ignore=self._ignore), schema)
+            return read_labelled(
+                source,
+                Layout(target=self._target, ignore=self._ignore, regression=self._regression),
+                schema,
+            )
         if not isinstance(source, tuple | list) or len(source) != 2:
             raise TypeError(f"a table is a pair (X, y) or a path, not a {type(source).__name__}")
         types = [np.float64, np.float32]
-        return Labelled(*check_X_y(*source, accept_sparse="csr", dtype=types, order="C"))
+        features, labels = check_X_y(*source, accept_sparse="csr", dtype=types, order="C")
+        return Labelled(features, labels, regression=self._regression)
 
     def _splitting(self) -> str:
         if isinstance(self._test, float):
-            test = f"{100 * self._test:g}% of each class held out for testing"
+            of = "the rows" if self._regression else "each class"
+            test = f"{100 * self._test:g}% of {of} held out for testing"
         else:
             test = "no test rows" if self._test is None else "the given test rows"
         fixed = "" if self._split_seed is None else f", always by seed {self._split_seed}"
@@ -138,12 +150,15 @@ class _Scorer:
 
     def __call__(self, model: Any) -> dict[str, float]:
         scores = {}
-        if "accuracy" in self._metrics:
+        if {"accuracy", "rmse"} & set(self._metrics):
             labels = self._scored.labels
             predictions = np.asarray(model.predict(self._scored.features))
             if predictions.shape != labels.shape:
                 raise ValueError(f"predict gave the shape {predictions.shape}, not {labels.shape}")
-            scores["accuracy"] = float(np.mean(predictions == labels))
+            if "rmse" in self._metrics:
+                scores["rmse"] = float(np.sqrt(np.mean(np.square(predictions - labels))))
+            else:
+                scores["accuracy"] = float(np.mean(predictions == labels))
         if "objective" in self._metrics and isinstance(model, LinearClassifier):
             # A solver's own figure may be a rounded hinge's, or mix the values at many points.
             training = self._training.features, self._training.labels
@@ -175,7 +190,7 @@ class _Spec(msgspec.Struct, forbid_unknown_fields=True):
     test: float | str = 0.1
     validation: float = 0.1
     split_seed: int | None = None
-    metrics: tuple[str, ...] = METRICS
+    metrics: tuple[str, ...] = USUAL_METRICS
     synthetic: bool = False
 
 

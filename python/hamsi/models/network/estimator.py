@@ -123,7 +123,12 @@ class Network(Tabular[Weights]):
                 raise ValueError(
                     f"cannot warm-start layers of {shape.sizes} units from {earlier.shape.sizes}"
                 )
-            features, targets = earlier.features, earlier.targets
+            # A column that was constant before has no scale yet.
+            unscaled, targets = earlier.features.scales == 0, earlier.targets
+            features = Scaling(
+                np.where(unscaled, features.shifts, earlier.features.shifts),
+                np.where(unscaled, features.scales, earlier.features.scales),
+            )
         max_norm = (
             None
             if self.max_norm is None
@@ -176,7 +181,7 @@ class Network(Tabular[Weights]):
             objective,
             self._solver(len(division.training)),
             self.tol,
-            start=lambda: earlier.x.copy() if earlier else objective.start(),
+            start=lambda: earlier.as_start() if earlier else objective.start(),
             parameters_at=objective.weights,
             metric="mean loss",
             notes={"Dropout": objective.setup.shape.describe_dropout()},

@@ -57,6 +57,13 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
     def _known_examples(self, X: Any, y: Any) -> Examples:
         return self._examples(X, y, reset=False)
 
+    def _validation_examples(self, training: Examples, X: Any, y: Any) -> Examples:
+        examples = self._known_examples(X, y)
+        given, needed = (np.asarray(part.targets).shape[1] for part in (examples, training))
+        if given != needed:
+            raise ValueError(f"the validation rows have {given} targets, not {needed}")
+        return examples
+
     def _examples(self, X: Any, y: Any, *, reset: bool) -> Examples:
         features, y = validate_data(
             self, X, y, reset=reset, order="C", multi_output=True, y_numeric=True, **FEATURE_CHECKS
@@ -71,7 +78,8 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
         targets = np.asarray(examples.targets)
         means = np.average(targets, 0, examples.weights)
         deviations = np.sqrt(np.average((targets - means) ** 2, 0, examples.weights))
-        return Scaling(means, 1 / np.where(deviations > 1e-12 * np.abs(means), deviations, 1))
+        # A constant target gets a deviation too small to show in its predictions.
+        return Scaling(means, 1 / np.maximum(deviations, 1e-9 * np.abs(means) + 1e-300))
 
     def _answers(self, outputs: Vector) -> Vector:
         scaling = self._fitted.targets

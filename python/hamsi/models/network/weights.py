@@ -102,6 +102,12 @@ class Weights:
         refuse_non_finite(features, scores)
         return scores
 
+    def as_start(self) -> Vector:
+        """A copy of x that ignores the columns which were constant, whatever their scale now."""
+        x = self.x.copy()
+        next(self.shape.layers(x))[:-1][self.features.scales == 0] = 0
+        return x
+
     def in_raw_units(self) -> list[Vector]:
         """The layers, with both standardizations folded in."""
         layers: list[Vector] = [layer.astype(np.float64) for layer in self.shape.layers(self.x)]

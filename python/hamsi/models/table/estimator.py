@@ -241,7 +241,8 @@ def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any) -> _
     classes = np.unique(labels, return_inverse=True)[1].astype(np.int32)
     numbered = Examples(rows[:, None], classes, np.ones(len(rows)))
     division = classifier._divide(numbered, request, classifier._draw_seed())
-    assert division.validation is not None
+    if division.validation is None:
+        return _Split(rows, None)
     training, held_out = division.training.features[:, 0], division.validation.features[:, 0]
     return _Split(training, check_cv([(training, held_out)]), division.description)
 
