@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
+import hamsi
 from hamsi import MatrixFactorization, Ratings
 
 
@@ -73,3 +74,13 @@ def test_data_that_chose_the_model_is_not_called_a_test(train, held_out):
 def test_an_unfitted_model_says_so():
     with pytest.raises(NotFittedError):
         MatrixFactorization().predict([(1, 1)])
+
+
+def test_swapped_columns_with_unusual_names_are_refused(train, tmp_path):
+    frame = pl.DataFrame({"a": train.users, "b": train.items, "c": train.values})
+    MatrixFactorization(2, max_epochs=1).fit(frame).save(tmp_path / "model")
+    model = hamsi.load(tmp_path / "model")
+    assert_array_equal(model.predict(frame), model.predict(train))
+    for method in model.predict, model.score, model.evaluate, model.fold_in:
+        with pytest.raises(ValueError, match="reorder"):
+            method(frame["b", "a", "c"])

@@ -11,6 +11,7 @@ from sklearn.utils import RegressorTags
 
 from hamsi._checks import check_choice
 from hamsi._native.threads import make_team
+from hamsi.data.frames import id_column_names
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
 from hamsi.models.base import Callback, HeldOut, Problem, Seed
@@ -147,6 +148,7 @@ class MatrixFactorization(Recommender):
         ratings = as_ratings(X, y, sample_weight, self.n_jobs)
         request = self._validation_request(validation, X_val, y_val)
         division = divide(ratings, request, seed, self.n_jobs)
+        self._id_columns = id_column_names(X)
         self._train(self._problem(ratings, division, seed), callbacks, seed, began)
         return self
 

@@ -1,5 +1,6 @@
 """What a fitted factorization does: predict, score, recommend, fold in and save."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from hamsi._checks import check_count
 from hamsi._files import PathLike
 from hamsi._native.threads import make_team
+from hamsi.data.frames import id_column_names
 from hamsi.data.inputs import as_pairs, as_ratings, broadcast_pairs
 from hamsi.models.base import Estimator
 from hamsi.models.factorization import search, stored
@@ -16,12 +18,14 @@ from hamsi.models.factorization.fold_in import fold_in
 from hamsi.models.factorization.ranking import rank_scores
 from hamsi.models.factorization.results import Recommendations, SimilarItems
 from hamsi.models.factorization.scoring import Scorer
-from hamsi.storage.contents import Contents
+from hamsi.storage.contents import Contents, from_json
 from hamsi.training.report import Report
 
 
 class Recommender(Estimator[Factors]):
     """The methods of a fitted `MatrixFactorization`. Any number of threads may call them."""
+
+    _id_columns: Sequence[str] = ()  # of the frame that it was fitted on, if it was
 
     def predict(self, X: Any, items: Any = None, *, clip: bool = True) -> Floats:
         """Predict for (n, 2) pairs of ids, a frame or a `Ratings`; or for `users, items`.
@@ -31,7 +35,7 @@ class Recommender(Estimator[Factors]):
         training ratings.
         """
         model, team = self._fitted, make_team(self.n_jobs)
-        pairs = as_pairs(X) if items is None else broadcast_pairs(X, items)
+        pairs = as_pairs(self._checked(X)) if items is None else broadcast_pairs(X, items)
         with model.lock:
             return model.predict(*model.find(*pairs, team), team, clip=clip)
 
@@ -39,7 +43,7 @@ class Recommender(Estimator[Factors]):
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the RMSE, so that higher is better, as scikit-learn's searches expect."""
-        model, ratings = self._fitted, as_ratings(X, y, sample_weight, self.n_jobs)
+        model, ratings = self._fitted, as_ratings(self._checked(X), y, sample_weight, self.n_jobs)
         with model.lock:
             return -Scorer(ratings, model, make_team(self.n_jobs)).rmse(model)
 
@@ -62,7 +66,7 @@ class Recommender(Estimator[Factors]):
             popularity: As in `recommend`.
         """
         model, team = self._fitted, make_team(self.n_jobs)
-        ratings = as_ratings(X, y, n_jobs=self.n_jobs)
+        ratings = as_ratings(self._checked(X), y, n_jobs=self.n_jobs)
         report = self._report_for_testing(ratings.fingerprint(team))
         with model.lock:
             report = replace(report, test=Scorer(ratings, model, team).scores(model))
@@ -117,7 +121,11 @@ class Recommender(Estimator[Factors]):
         New users and new items get rows, fitted under the same objective. A known user's ratings of
         known items are added to their earlier ones, and move that user's row. No other row changes.
         """
-        fold_in(self._fitted, as_ratings(X, y, n_jobs=self.n_jobs), make_team(self.n_jobs))
+        fold_in(
+            self._fitted,
+            as_ratings(self._checked(X), y, n_jobs=self.n_jobs),
+            make_team(self.n_jobs),
+        )
         return self
 
     def save(self, path: PathLike, *, seen: bool = True) -> None:
@@ -125,9 +133,21 @@ class Recommender(Estimator[Factors]):
 
         The file also lists which items each user has rated, unless `seen` is False.
         """
-        self._write(path, stored.store(self._fitted, with_seen=seen))
+        contents = stored.store(self._fitted, with_seen=seen)
+        contents.facts["id_columns"] = self._id_columns
+        self._write(path, contents)
+
+    def _checked(self, X: Any) -> Any:
+        """Columns without usual names are read by position, which must not swap users and items."""
+        names = id_column_names(X) if self._id_columns else []
+        if names and (names[0] == self._id_columns[1] or names[1] == self._id_columns[0]):
+            raise ValueError(
+                f"the users and items were in {self._id_columns}, not {names}; reorder the columns"
+            )
+        return X
 
     def _restore(self, contents: Contents) -> Factors:
+        self._id_columns = from_json(list[str], contents.facts["id_columns"])
         return stored.restore(contents)
 
     @property
