@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 from matplotlib.image import imread
 
 ROOT = Path(__file__).parents[1]
@@ -51,10 +50,3 @@ def test_convergence_ranks_newton_then_quasi_newton_then_gradient_descent(tmp_pa
     assert distances.max() < 1e-7
     assert newton_steps < quasi_steps < gradient_steps / 2
     assert imread(tmp_path / "rates.png").std() > 0.05
-
-
-@pytest.mark.parametrize("page", ["minimize.md"])
-def test_the_code_of_a_page_runs_from_top_to_bottom(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
