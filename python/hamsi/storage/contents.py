@@ -65,11 +65,13 @@ class Contents:
         """Distinct labels of one type."""
         if name in self.arrays:
             labels = self.array(name, self.arrays[name].dtype.type, (None,))
+            expect(labels.dtype.kind in "biuf", f"its {name} are {labels.dtype}")
             listed = labels.tolist()
         else:
             listed = json.loads(self.array(f"{name}.json", np.uint8, (None,)).tobytes())
             kinds = set(map(type, listed)) if isinstance(listed, list) else None
             expect(kinds in ({str}, {int}, {float}, {bool}), f"its {name} are not of one type")
             labels = np.array(listed, object)
+            expect(kinds != {float} or np.isfinite(listed).all(), f"its {name} are not finite")
         expect(len(set(listed)) == len(listed), f"its {name} repeat")
         return labels

@@ -9,6 +9,9 @@ from hamsi.solvers.settings import BY_NAME
 from hamsi.storage.contents import expect, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
+# A dict takes three levels. Printing or cloning a model recurses several times for each.
+MAX_DEPTH = 16
+
 _CLASSES: dict[str, type[Any]] = {type(one).__name__: type(one) for one in BY_NAME.values()}
 _CLASSES["EarlyStopping"] = EarlyStopping
 
@@ -28,13 +31,14 @@ def encode_setting(value: Any) -> Any:
     return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
 
 
-def decode_setting(value: Any) -> Any:
+def decode_setting(value: Any, depth: int = 0) -> Any:
     """The inverse of `encode_setting`. Sequences come back as tuples."""
+    expect(depth <= MAX_DEPTH, f"it has a setting that is nested over {MAX_DEPTH} deep")
     if isinstance(value, list):
-        return tuple(decode_setting(part) for part in value)
+        return tuple(decode_setting(part, depth + 1) for part in value)
     if not isinstance(value, dict):
         return value
     if "pairs" in value:
-        return dict(decode_setting(value["pairs"]))
-    expect(value.get("class") in _CLASSES, f"it has the unknown setting {value}")
+        return dict(decode_setting(value["pairs"], depth + 1))
+    expect(value.get("class") in _CLASSES, f"it has the unknown setting {value!r:.80}")
     return from_json(_CLASSES[value["class"]], value["fields"])

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hamsi.data.reading import read_ratings
+from hamsi.data.reading.fields import MAX_COLUMNS
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS
-from hamsi.data.reading.text_table import MAX_COLUMNS
 
 MATRIX_MARKET = "%%MatrixMarket matrix coordinate real general\n"
 BAD_ROWS = {
@@ -129,3 +129,14 @@ def test_any_bytes_give_ratings_or_a_value_error(tmp_path_factory, pieces):
         assert len(read_ratings(path)) > 0
     except ValueError as error:
         assert str(error).startswith(str(path))  # noqa: PT017
+
+
+@pytest.mark.parametrize("line_break", ["\r", "\n", "\r\n"])
+def test_a_line_break_in_the_first_cell_of_an_irregular_file(write, line_break):
+    with pytest.raises(ValueError, match=r"line 2: the user id .* holds a line break"):
+        read_ratings(write(f'user,item,rating\r\n"a{line_break}b",1,2\n \nc,1,2\n'))
+
+
+def test_cut_off_utf_16(write):
+    with pytest.raises(ValueError, match="cut off, or needs another encoding="):
+        read_ratings(write("1,2,3\n".encode("utf-16")[:-1]))

@@ -157,8 +157,17 @@ def test_npz(tmp_path, triples, save):
             },
             "cannot be read as NumPy",
         ),
+        (
+            {"format": "csr", "shape": [1, 2], "data": [1, 2], "indices": [0, 1], "indptr": [0, 1]},
+            "offsets do not rise to its number of values",
+        ),
+        (
+            {"format": "coo", "shape": [2, 2], "data": [1], "row": [0.5], "col": [0]},
+            "indices must be integers",
+        ),
+        ({"user": [1], "item": [1], "rating": np.zeros(1, "V4")}, "ratings are records"),
     ],
-    ids=["pickle", "lengths", "nan", "offsets"],
+    ids=["pickle", "lengths", "nan", "offsets", "dropped values", "fractions", "bytes"],
 )
 def test_a_bad_npz_is_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "ratings.npz", **arrays)

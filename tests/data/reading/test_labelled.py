@@ -160,3 +160,12 @@ def test_a_split_takes_from_each_class_and_leaves_a_rare_one():
     training, test = table.split(0.6, seed=0)
     assert test.labels.tolist() == ["a"] * 12 + ["b"] * 6
     assert sorted([*training.features.ravel(), *test.features.ravel()]) == list(range(31))
+
+
+def test_parquet_labels_may_be_truth_values(tmp_path):
+    with duckdb.connect() as database:
+        rows = database.sql("FROM (VALUES (1, true), (2, false)) t(a, label)")
+        rows.write_parquet(str(path := tmp_path / "table"))
+    assert read_labelled(path).labels.tolist() == ["True", "False"]
+    schema = Schema(1, ("a",), np.array([False, True]))
+    assert read_labelled(path, schema=schema).labels.tolist() == [True, False]

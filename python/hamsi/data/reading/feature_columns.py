@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hamsi.data.labelled import Schema
 
@@ -32,7 +33,7 @@ class Heading:
     target: str | int | None
     ignore: Sequence[str | int]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """A column without a name is called by its position."""
         return [cell or f"column {position}" for position, cell in enumerate(self.cells)]
@@ -63,8 +64,7 @@ class Heading:
         # With no header, names are needed only to remember that the features did not come first.
         if not any(self.cells) and positions == list(range(len(self.cells) - 1)):
             return positions, None
-        all_names = self.names
-        names = tuple(all_names[i] for i in positions)
+        names = tuple(self.named(positions))
         self._refuse_repeats(names)
         return positions, names
 

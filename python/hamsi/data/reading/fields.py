@@ -10,6 +10,14 @@ from hamsi.data.ids import IdColumn
 
 Column = NDArray[Any] | IdColumn
 
+MAX_COLUMNS = 10_000
+
+
+def check_width(columns: int) -> None:
+    """Refuse a table with too many columns, since each costs memory and queries of its own."""
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"it has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+
 
 @dataclass(frozen=True)
 class Field:

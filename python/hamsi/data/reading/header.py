@@ -1,6 +1,7 @@
 """Tells a text table's titles, header and first row of data apart."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import multimode
@@ -28,6 +29,12 @@ class Head:
     doubt: str | None = None
 
 
+@dataclass(frozen=True)
+class _Column:
+    cells: set[str]
+    mostly_numbers: bool
+
+
 def find_head(rows: Sequence[Row], is_name: Callable[[str], bool], header: bool | None) -> Head:
     """Split a file's first rows. Only comments, and titles above a header, are passed over."""
     width = _usual_width([row for row in rows if not _is_remark(row)] or rows)
@@ -40,9 +47,10 @@ def find_head(rows: Sequence[Row], is_name: Callable[[str], bool], header: bool 
         for i, row in reversed(list(enumerate(top))):
             if _names_columns(row, width, is_name):
                 return Head(_uncommented(row, width), rows[i + 1 :])
+        below = _columns(rows[first_full + 1 :])
         for i, row in reversed(list(enumerate(top))):
             if row.filled >= width and not _is_remark(row):
-                signs = 2 if header else _signs_of_header(row, rows[first_full + 1 :], is_name)
+                signs = 2 if header else _signs_of_header(row, below, is_name)
                 if signs:
                     return Head(row, rows[i + 1 :], None if signs > 1 else _doubt(row, "a header"))
     start = next((i for i, row in enumerate(rows) if not _is_comment(row, width)), len(rows))
@@ -86,20 +94,30 @@ def _names_columns(row: Row, width: int, is_name: Callable[[str], bool]) -> bool
     return len(cells) >= width and known >= 2 and not any(map(_VALUE.fullmatch, cells))
 
 
-def _signs_of_header(row: Row, below: Sequence[Row], is_name: Callable[[str], bool]) -> int:
+def _columns(rows: Sequence[Row]) -> dict[int, _Column]:
+    cells = defaultdict(list)
+    for row in rows:
+        for position, cell in enumerate(row.cells):
+            cells[position].append(cell)
+    return {
+        position: _Column(set(its), 2 * sum(bool(_VALUE.fullmatch(it)) for it in its) > len(its))
+        for position, its in cells.items()
+    }
+
+
+def _signs_of_header(row: Row, below: dict[int, _Column], is_name: Callable[[str], bool]) -> int:
     """How many cells are known names or words above numbers, or 0 if any looks like data."""
     signs = 0
     for position, cell in enumerate(row.cells[: row.filled]):
-        column = [other.cells[position] for other in below if position < len(other.cells)]
-        if _VALUE.fullmatch(cell) or (cell and cell in column and not is_name(cell)):
+        column = below.get(position, _Column(set(), False))
+        if _VALUE.fullmatch(cell) or (cell and cell in column.cells and not is_name(cell)):
             return 0
-        numbers = sum(_VALUE.fullmatch(other) is not None for other in column)
-        signs += bool(cell) and is_name(cell) + (2 * numbers > len(column))
+        signs += bool(cell) and is_name(cell) + column.mostly_numbers
     return signs
 
 
 def _doubt(row: Row, taken_for: str) -> str:
     return (
-        f"line {row.line}, {row.cells}, was taken for {taken_for}; "
+        f"line {row.line}, {str(row.cells)[:200]}, was taken for {taken_for}; "
         "pass header=True or header=False to settle it"
     )

@@ -16,13 +16,13 @@ from hamsi._native.threads import default_jobs
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.labelled import Labelled, Schema
 from hamsi.data.named_columns import NamedColumns
-from hamsi.data.reading.binary_tables import ParquetTable
 from hamsi.data.reading.cells import DecimalMark
 from hamsi.data.reading.database import Connection, connect
 from hamsi.data.reading.feature_columns import Heading, is_label_name
 from hamsi.data.reading.fields import Field, Table
 from hamsi.data.reading.labels import as_labels
 from hamsi.data.reading.libsvm import LibsvmFile, is_libsvm
+from hamsi.data.reading.parquet import ParquetTable
 from hamsi.data.reading.sources import unpack
 from hamsi.data.reading.text import as_utf8
 from hamsi.data.reading.text_table import TextFormat, TextTable
@@ -107,7 +107,7 @@ def read_labelled(
             except RowError:
                 if schema is not None or layout.prepare is False:
                     raise
-        names = names or tuple(heading.names[position] for position in positions)
+        names = names or tuple(heading.named(positions))
         chosen = heading.named(layout.categorical) if schema is None else schema.categorical or ()
         *columns, labels = table.read([*_mixed_fields(names, positions, chosen), label_field])
         features = _named(names, columns).typed(chosen, infer=schema is None)
@@ -142,7 +142,7 @@ def _open(path: PathLike, layout: Layout, schema: Schema | None) -> Iterator[Tab
             if source.format == "npz":
                 raise ValueError("features must be in delimited text, Parquet or LIBSVM's format")
             if source.format == "parquet":
-                table = ParquetTable(database, source.path, TextFormat(decimal=layout.decimal))
+                table = ParquetTable(database, source, TextFormat(decimal=layout.decimal))
             elif is_libsvm(text := as_utf8(source.path, layout.encoding, scratch)):
                 if layout.target is not None or layout.ignore:
                     raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")

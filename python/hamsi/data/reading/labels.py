@@ -8,22 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native.threads import make_team
-from hamsi.data.arrays import refuse_rows
+from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.ids import IdColumn, encode
 from hamsi.data.reading.dialect import is_number
 from hamsi.data.reading.fields import Column
+from hamsi.data.reading.sources import ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO
 
 _MISSING = re.compile(r"nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
 
 
 def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
     """Integers or text, as written. Given a model's `classes`, each label must be one of them."""
+    if isinstance(column, np.ndarray) and column.dtype == bool:
+        column = column.astype(str)  # As the same table's CSV file would have them.
     ids = encode(column, "label", make_team())
     texts = [str(label) for label in ids.vocabulary.ids.tolist()]
     if classes is not None:
         return classes[_positions_among(classes, texts, ids)[ids.codes]]
     if ids.vocabulary.ids.dtype != object:
         return ids.decode()
+    _check_lengths(texts, ids)
     _check_numbers(texts, ids)
     _warn_of_twins(texts)
     return np.array(texts)[ids.codes]
@@ -40,6 +44,15 @@ def _positions_among(classes: NDArray[Any], texts: list[str], ids: IdColumn) -> 
     ]
     _refuse([position < 0 for position in positions], ids, "is not among the training labels")
     return np.array(positions)
+
+
+def _check_lengths(texts: list[str], ids: IdColumn) -> None:
+    """NumPy pads every row's label to the longest, at four bytes a character."""
+    lengths = np.array([len(text) + 1 for text in texts])
+    most_bytes = max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * lengths[ids.codes].sum())
+    if 4 * lengths.max() * len(ids) > most_bytes:
+        problem = f"the label has {lengths.max() - 1:,} characters, far more than the others"
+        raise RowError(problem, int(lengths[ids.codes].argmax()))
 
 
 def _check_numbers(texts: list[str], ids: IdColumn) -> None:

@@ -17,6 +17,11 @@ from hamsi.data.labelled import Schema
 from hamsi.data.reading.dialect import is_number
 from hamsi.data.reading.text import LineError, read_lines
 
+# A float32 weight for each of this many features takes 1 GiB.
+MAX_INDEX = 2**28
+# Columns that start at 0 each get a name, so beyond this many the file needs a byte for each.
+ALWAYS_NAMED = 2**22
+
 _ROW_START = re.compile(r"([-+\d.,:eE]+|\w+)\s+(qid|\d+):[-+.\w]+(\s|$)")
 _HEAD_LINES = 200
 _BLOCK_LINES = 1000
@@ -56,6 +61,7 @@ class LibsvmFile:
         self._refuse(~np.isfinite(matrix.data), "a value is not a finite 32-bit number")
         if schema is None:
             zero_based = zero_based or bool((matrix.indices == 0).any())
+            self._check_indices(zero_based)
         elif schema.names is not None:
             if schema.names != _names_from_zero(schema.width):
                 raise ValueError("the model's columns have names, and a LIBSVM file's have none")
@@ -85,6 +91,15 @@ class LibsvmFile:
     def _rows(self) -> Iterator[tuple[int, bytes]]:
         with self._path.open("rb") as stream:
             yield from (it for it in enumerate(stream, 1) if it[1].partition(b"#")[0].strip())
+
+    def _check_indices(self, zero_based: bool) -> None:
+        """A training file's highest index sets the size of the model."""
+        indices = self._by_index.indices
+        self._refuse(indices > MAX_INDEX, f"it has an index above the limit of {MAX_INDEX:,}")
+        if zero_based:
+            most = max(ALWAYS_NAMED, self._path.stat().st_size)
+            advice = "number the columns from 1 to go higher"
+            self._refuse(indices > most, f"it has an index above {most:,}; {advice}")
 
     def _refuse(self, bad_values: NDArray[np.bool_], problem: str) -> None:
         if bad_values.any():

@@ -16,12 +16,13 @@ from hamsi.data.arrays import RowError
 from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
 from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings
-from hamsi.data.reading.binary_tables import ArrayTable, ParquetTable
 from hamsi.data.reading.cells import DecimalMark
 from hamsi.data.reading.counted import Preamble
 from hamsi.data.reading.database import connect
 from hamsi.data.reading.fields import Column, Field, Table
 from hamsi.data.reading.id_types import IdReading, IdReadings, as_ids, id_readings
+from hamsi.data.reading.npz import ArrayTable
+from hamsi.data.reading.parquet import ParquetTable
 from hamsi.data.reading.sources import unpack
 from hamsi.data.reading.text import as_utf8
 from hamsi.data.reading.text_table import TextFormat, TextTable
@@ -147,7 +148,7 @@ def _open(
             if source.format == "npz":
                 table = ArrayTable(source.path)
             elif source.format == "parquet":
-                table = ParquetTable(database, source.path, given)
+                table = ParquetTable(database, source, given)
             else:
                 text = as_utf8(source.path, encoding, scratch)
                 preamble = Preamble.find(text)

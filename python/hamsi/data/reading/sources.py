@@ -30,11 +30,17 @@ _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
 
 @dataclass(frozen=True)
 class Source:
-    """A plain file, and its name inside the folder or archive that held it, if any."""
+    """A plain file.
+
+    Attributes:
+        inner_name: Its name inside the folder or archive that held it, if any.
+        most_bytes: How large its content may be, for the size of the file that the caller gave.
+    """
 
     path: Path
     format: Literal["text", "parquet", "npz"]
-    inner_name: str = ""
+    inner_name: str
+    most_bytes: int
 
 
 def unpack(path: Path, wanted: str, scratch: Path) -> Source:
@@ -59,7 +65,8 @@ def unpack(path: Path, wanted: str, scratch: Path) -> Source:
             start = stream.read(8)
         opener = next((it for magic, it in _DECOMPRESSORS.items() if re.match(magic, start)), None)
         if opener is None and not re.match(_ZIP, start):
-            return Source(path, "parquet" if start.startswith(b"PAR1\x15") else "text", inner_name)
+            is_parquet = start.startswith(b"PAR1\x15")
+            return Source(path, "parquet" if is_parquet else "text", inner_name, limit)
         target = scratch / f"unpacked{depth}"
         try:
             if opener is not None:
@@ -69,7 +76,7 @@ def unpack(path: Path, wanted: str, scratch: Path) -> Source:
             with zipfile.ZipFile(path) as archive:
                 if _holds_arrays(archive):
                     _check_size(sum(entry.file_size for entry in archive.infolist()), limit)
-                    return Source(path, "npz", inner_name)
+                    return Source(path, "npz", inner_name, limit)
                 inner_name = _choose(_members(archive), wanted)
                 _check_size(archive.getinfo(inner_name).file_size, limit)
                 with archive.open(inner_name) as member:

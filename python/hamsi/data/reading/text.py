@@ -34,11 +34,14 @@ def as_utf8(path: Path, encoding: str, scratch: Path) -> Path:
         raise ValueError(str(error)) from None
     with path.open("rb") as stream:
         chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
-        text, used = webencodings.iter_decode(chunks, declared, "surrogateescape")
-        if used.codec_info.name == "utf-8":
-            return path
-        with (scratch / "utf8").open("wb") as copy:
-            copy.writelines(part.encode(errors="surrogateescape") for part in text)
+        try:
+            text, used = webencodings.iter_decode(chunks, declared, "surrogateescape")
+            if used.codec_info.name == "utf-8":
+                return path
+            with (scratch / "utf8").open("wb") as copy:
+                copy.writelines(part.encode(errors="surrogateescape") for part in text)
+        except UnicodeError as error:
+            raise ValueError(f"it is cut off, or needs another encoding= ({error})") from None
     return scratch / "utf8"
 
 

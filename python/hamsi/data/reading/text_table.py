@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import multimode
 
 from hamsi.data.reading.cells import Cells, DecimalMark, read_ids, read_numbers
-from hamsi.data.reading.database import Connection, fetch, literal
+from hamsi.data.reading.database import Connection, fetch, first_sentence, literal
 from hamsi.data.reading.dialect import (
     BLANKS,
     PADDING,
@@ -17,7 +17,7 @@ from hamsi.data.reading.dialect import (
     find_delimiter,
     split_rows,
 )
-from hamsi.data.reading.fields import Column, Field
+from hamsi.data.reading.fields import Column, Field, check_width
 from hamsi.data.reading.header import find_head
 from hamsi.data.reading.mixed_cells import read_mixed, read_texts
 from hamsi.data.reading.plain import read_plain
@@ -26,7 +26,6 @@ from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
 from hamsi.data.reading.times import read_times
 
 HEAD_LINES = 200
-MAX_COLUMNS = 10_000
 
 _BLOCK_LINES = 1000
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -89,8 +88,7 @@ class TextTable:
             self.names = [str(position) for position in range(self._required)]
         else:
             raise ValueError("it has no rows")
-        if self._width > MAX_COLUMNS:
-            raise ValueError(f"it has {self._width:,} columns, and the limit is {MAX_COLUMNS:,}")
+        check_width(self._width)
         in_place = can_skip(lines, self._skip) and self._evenly_spaced(lines)
         self._scan = Scan(path, self._delimiter, self._width, self._skip) if in_place else None
 
@@ -156,11 +154,16 @@ class TextTable:
     def _load_tidy_copy(self, fields: Sequence[Field]) -> None:
         copy = self._scratch / "tidy"
         with copy.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
+            # DuckDB takes the first line break for the file's kind, even if it is inside a cell.
+            stream.write("cells\n")
+            writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
             writer.writerows(self._checked(row, fields) for row in self._rows(strict=True))
         names = ", ".join(f"c{i} AS c{field.position}" for i, field in enumerate(fields))
-        scan = Scan(copy, ",", len(fields), skip=0)
-        self._database.execute(f"CREATE TABLE cells AS SELECT {names} FROM {scan.sql()}")
+        scan = Scan(copy, ",", len(fields), skip=1)
+        try:
+            self._database.execute(f"CREATE TABLE cells AS SELECT {names} FROM {scan.sql()}")
+        except OBJECTIONS as error:
+            raise ValueError(f"a row may be too long: {first_sentence(error)}") from None
 
     def _checked(self, row: Row, fields: Sequence[Field]) -> list[str]:
         if len(row.cells) < self._required or any(row.cells[self._width :]):

@@ -6,8 +6,11 @@ import numpy as np
 
 from hamsi.data.ids import Vocabulary
 from hamsi.models.factorization.factors import Factors, FitFacts, Side
+from hamsi.models.factorization.objective import MAX_RANK
 from hamsi.models.factorization.seen import Seen
 from hamsi.storage.contents import Contents, expect, from_json
+
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def store(model: Factors, *, with_seen: bool) -> Contents:
@@ -26,13 +29,12 @@ def store(model: Factors, *, with_seen: bool) -> Contents:
 
 def restore(contents: Contents) -> Factors:
     """The parameters, with every shape and index checked."""
-    facts = from_json(FitFacts, contents.facts)
-    expect(
-        np.isfinite(list(asdict(facts).values())).all() and facts.scale > 0, "its scale is wrong"
-    )
+    facts = _facts(contents)
     rank = contents.array("user_factors", np.float32, (None, None)).shape[1]
+    expect(rank <= MAX_RANK, f"its rank is {rank:,}, and the limit is {MAX_RANK:,}")
     users, items = (_side(contents, name, rank) for name in ("user", "item"))
     item_counts = contents.array("item_counts", np.int64, (len(items),))
+    expect(item_counts.min() >= 0, "its item_counts are negative")
     seen = None
     if "seen_items" in contents.arrays:
         counts = contents.array("seen_counts", np.int64, (len(users),))
@@ -44,9 +46,20 @@ def restore(contents: Contents) -> Factors:
     return Factors(users, items, facts, item_counts, seen)
 
 
+def _facts(contents: Contents) -> FitFacts:
+    facts = from_json(FitFacts, contents.facts)
+    for name, value in asdict(facts).items():
+        expect(abs(value) <= _LARGEST, f"its {name} is {value}, not a finite 32-bit number")
+    expect(facts.lowest <= facts.highest, "its lowest rating is above its highest")
+    expect(min(facts.scale, facts.mean_weight) > 0, "its scale or mean weight is not positive")
+    expect(min(facts.per_row, facts.per_rating, facts.bias) >= 0, "its penalty is negative")
+    return facts
+
+
 def _side(contents: Contents, name: str, rank: int) -> Side:
     ids = contents.labels(f"{name}_ids")
-    expect(ids.dtype in (np.int64, object), f"its {name} ids are neither integers nor text")
+    usable = ids.dtype == np.int64 or (ids.dtype == object and type(ids[0]) in (int, str))
+    expect(usable, f"its {name} ids are neither integers nor text")
     factors = contents.array(f"{name}_factors", np.float32, (len(ids), rank))
     expect(factors.size > 0, f"it has no {name} factors")
     return Side(Vocabulary(ids), factors, contents.array(f"{name}_biases", np.float32, (len(ids),)))

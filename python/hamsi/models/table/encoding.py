@@ -83,6 +83,15 @@ class CategoryColumn:
         learned._warn_of_twins(learned.common)
         return learned
 
+    def __post_init__(self) -> None:
+        if len(set(self.common)) < len(self.common):
+            raise ValueError(f"the column {self.name!r} lists a category twice")
+
+    @property
+    def width(self) -> int:
+        """How many features it makes."""
+        return len(self.common) + self.pools_rare
+
     @property
     def features(self) -> list[str]:
         """The names of the features that it makes."""
@@ -94,10 +103,9 @@ class CategoryColumn:
         places = {text: place for place, text in enumerate(self.common)}
         self._warn_of_twins(text for text in column.texts if text not in places)
         chosen = np.array([places.get(text, len(places)) for text in column.texts])[column.codes]
-        width = len(places) + self.pools_rare
-        rows = np.flatnonzero(chosen < width)
+        rows = np.flatnonzero(chosen < self.width)
         ones = np.ones(len(rows), np.float32)
-        return sparse.csr_array((ones, (rows, chosen[rows])), shape=(len(column), width))
+        return sparse.csr_array((ones, (rows, chosen[rows])), shape=(len(column), self.width))
 
     def _warn_of_twins(self, texts: Iterable[str]) -> None:
         """Rize and RIZE are likely one category, but mM and mm are two, so they are not merged."""
@@ -125,9 +133,9 @@ class Encoding:
 
     def __post_init__(self) -> None:
         described = [it.name for it in self.numbers] + [it.name for it in self.categories]
-        if sorted(described) != sorted(set(self.names)):
+        if sorted(described) != sorted(self.names) or len(set(described)) < len(described):
             raise ValueError("the columns' names do not match their descriptions")
-        if not self.features:
+        if not self.width:
             raise ValueError("no column is of use: each is blank, constant or never repeats a text")
 
     @classmethod
@@ -140,6 +148,12 @@ class Encoding:
             else:
                 numbers[name] = column
         return cls(tuple(table.columns), _learn_numbers(numbers), tuple(categories))
+
+    @property
+    def width(self) -> int:
+        """How many features there are. Their names, each with its column's, can be far larger."""
+        of_numbers = sum(1 + it.marks_blanks for it in self.numbers)
+        return of_numbers + sum(it.width for it in self.categories)
 
     @property
     def features(self) -> list[str]:
@@ -160,20 +174,20 @@ class Encoding:
         flags = [
             it.encode(as_categories(found.columns[it.name], it.name)) for it in self.categories
         ]
-        if len(self.features) > _WIDEST_DENSE * len(self.names):
+        if self.width > _WIDEST_DENSE * len(self.names):
             return sparse.hstack([sparse.csr_array(numbers), *flags], format="csr")
         return np.ascontiguousarray(np.hstack([numbers, *(block.toarray() for block in flags)]))
 
     def notes(self) -> dict[str, str]:
         """Lines for the report, in which a column of the wrong kind is easy to see."""
-        used = [it for it in self.categories if it.features]
+        used = [it for it in self.categories if it.width]
         listings = {
             "Blanks": [repr(it.name) for it in self.numbers if it.marks_blanks],
             "Categories": [
                 f"{it.name!r} ({len(it.common)}{' and the rare ones' * it.pools_rare})"
                 for it in used
             ],
-            "Unused": [repr(it.name) for it in self.categories if not it.features],
+            "Unused": [repr(it.name) for it in self.categories if not it.width],
         }
         remarks = {
             "Blanks": ": marked, and filled with the training median",
@@ -181,7 +195,7 @@ class Encoding:
             "Unused": ": blank, constant or never repeated",
         }
         counts = f"{len(self.numbers):,} of numbers (standardized) and {len(used):,} of categories"
-        return {"Columns": f"{counts}, as {len(self.features):,} features"} | {
+        return {"Columns": f"{counts}, as {self.width:,} features"} | {
             label: _listed(names) + remarks[label] for label, names in listings.items() if names
         }
 
