@@ -16,6 +16,7 @@ namespace hamsi::bindings {
 
 namespace py = pybind11;
 
+void bind_peers(py::module_& module);
 void bind_data(py::module_& module);
 void bind_objectives(py::module_& module);
 void bind_solvers(py::module_& module);

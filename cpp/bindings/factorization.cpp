@@ -36,7 +36,7 @@ Array<Index> placements(const FactorizationObjective& objective) {
       });
     }
   }
-  return Array<Index>({std::ssize(found), Index{5}}, found.front().data());
+  return Array<Index>({std::ssize(found), Index{5}}, reinterpret_cast<const Index*>(found.data()));
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ void bind_factorization(py::module_& module) {
            })
       .def("placements", &placements)
       .def("random_point", [](const Self& self, float deviation) {
-        return filled<float>(self.packed_size(), [&](std::span<float> packed) {
+        return filled<float>(self.whole_layout().packed_size(), [&](std::span<float> packed) {
           self.random_point(deviation, packed);
         });
       });

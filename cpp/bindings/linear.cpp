@@ -45,7 +45,6 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
   py::class_<Self, Objective<Scalar>>(module, objective_name)
       .def(py::init([](const OwnedFeatures<Scalar>& features, const Array<std::int32_t>& classes,
                        const Array<Scalar>& weights, const Settings& settings, const Team& team) {
-             require(features.rows > 0, "there are no rows");
              const Examples<Scalar> examples{features.view, span_of(classes, features.rows),
                                              span_of(weights, features.rows)};
              return without_gil([&] { return std::make_unique<Self>(examples, settings, team); });
@@ -57,7 +56,8 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
                              [](const Self& self) { return self.surveyed().mean_squared_norm; })
       .def("squared_norms",
            [](const Self& self) {
-             return Array<Scalar>(self.terms(), self.surveyed().squared_norms.data());
+             const auto& norms = self.surveyed().squared_norms;
+             return Array<Scalar>(std::ssize(norms), norms.data());
            })
       .def_property_readonly("has_full_preconditioner", &Self::has_full_preconditioner)
       .def("set_smoothing", &Self::set_smoothing);

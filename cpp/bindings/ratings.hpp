@@ -19,9 +19,9 @@ struct OwnedRatings {
 
   [[nodiscard]] factorization::Ratings view() const {
     const Index size = values.size();
-    const Range valid_counts{1, std::numeric_limits<Code>::max()};
-    require(size > 0 && valid_counts.contains(user_count) && valid_counts.contains(item_count),
-            "there are no ratings");
+    const Range valid_counts{0, std::numeric_limits<Code>::max()};
+    require(valid_counts.contains(user_count) && valid_counts.contains(item_count),
+            "the number of users or items is out of range");
     return {.users = span_of(users, size),
             .items = span_of(items, size),
             .values = span_of(values),

@@ -95,8 +95,9 @@ class StateRestorer final : public StateVisitor {
 template <class Scalar>
 Epoch advance(Solver<Scalar>& solver, double seconds_left) {
   Interruptions interruptions(seconds_left);
-  const Epoch epoch =
-      without_gil([&] { return solver.advance([&] { return interruptions.should_stop(); }); });
+  const Peers& peers = solver.objective().peers();
+  const auto should_stop = [&] { return peers.should_stop(interruptions.should_stop()); };
+  const Epoch epoch = without_gil([&] { return solver.advance(should_stop); });
   interruptions.rethrow();
   return epoch;
 }

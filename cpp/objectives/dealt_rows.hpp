@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "support/peers.hpp"
 #include "support/random.hpp"
 #include "support/require.hpp"
 
@@ -12,10 +13,17 @@ namespace hamsi {
 
 // The rows of a table, dealt into subsets. Runs of rows are shuffled, so that each subset is a fair
 // sample even if the rows are sorted by class.
+//
+// Terms are numbered through the rows of all processes, in order of rank. Rows are this process's.
 class DealtRows {
  public:
-  DealtRows(Index rows, Index subsets) : subsets_(subsets), all_(rows) {
-    require(subsets >= 1 && subsets <= rows,
+  DealtRows(Index rows, Index subsets, const Peers& peers)
+      : subsets_(subsets),
+        terms_(peers.total(rows)),
+        first_term_(peers.total_before(rows)),
+        all_(rows) {
+    require(terms_ > 0, "there are no rows");
+    require(subsets >= 1 && subsets <= terms_,
             "there must be from 1 subset to as many as there are rows");
     std::iota(all_.begin(), all_.end(), 0);
     if (subsets == 1) return;
@@ -32,6 +40,8 @@ class DealtRows {
     }
   }
 
+  [[nodiscard]] Index terms() const { return terms_; }
+  [[nodiscard]] Index first_term() const { return first_term_; }
   [[nodiscard]] std::span<const Index> all() const { return all_; }
 
   [[nodiscard]] std::span<const Index> of(Range subsets) const {
@@ -42,10 +52,24 @@ class DealtRows {
     return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(dealt_));
   }
 
+  // The rows of those terms that this process holds, valid until the next call.
+  [[nodiscard]] std::span<const Index> among(std::span<const Index> terms) {
+    if (std::ssize(all_) == terms_) return terms;
+    picked_.clear();
+    for (const Index term : terms) {
+      if (Range{0, std::ssize(all_)}.contains(term - first_term_))
+        picked_.push_back(term - first_term_);
+    }
+    return picked_;
+  }
+
  private:
   Index subsets_;
+  Index terms_;
+  Index first_term_;
   std::vector<Index> all_;
   std::vector<Index> dealt_;  // subset by subset
+  std::vector<Index> picked_;
 };
 
 }  // namespace hamsi

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
+#include "objectives/state.hpp"
 #include "support/function_ref.hpp"
 #include "support/random.hpp"
 #include "support/range.hpp"
@@ -20,12 +22,21 @@ struct Evaluation {
     value += other.value;
     loss += other.loss;
   }
+
+  [[nodiscard]] Evaluation summed_over(const Peers& peers) const {
+    std::array sums{value, loss};
+    peers.sum(sums);
+    return {sums[0], sums[1]};
+  }
 };
 
 // A finite sum f(x), whose terms are dealt into subsets. It knows its data and no solver.
 //
 // One objective serves one solver at a time. Gradients have the size of x, and a random key fixes
 // whatever is random in a term, such as a dropout mask.
+//
+// Several processes may each hold some of the terms. Their counts, values and gradients are still
+// those of the whole sum, so a solver does not notice.
 template <class Scalar>
 class Objective {
  public:
@@ -47,6 +58,11 @@ class Objective {
   // Cuts x into pieces that fit in the cache. Solvers fuse their vector work tile by tile.
   [[nodiscard]] virtual const std::vector<Range>& tiles() const = 0;
 
+  [[nodiscard]] const Peers& peers() const { return team().peers(); }
+
+  // Whether this process adds the tile to sums over x, so that each number counts once.
+  [[nodiscard]] bool answers_for(Range tile) const { return is_local(tile) || peers().leads(); }
+
   // The sum of a range of subsets and, unless `gradient` is empty, its gradient.
   virtual Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) = 0;
 
@@ -56,6 +72,12 @@ class Objective {
                                     GradientSink sink) = 0;
 
   // --- What an objective may offer ---
+
+  // Whether only this process holds the tile. Of any other, each process holds a copy.
+  [[nodiscard]] virtual bool is_local(Range /*tile*/) const { return false; }
+
+  // Shows the visitor whatever the objective carries from one epoch to the next.
+  virtual void visit_state(StateVisitor& /*visitor*/) {}
 
   // x may be padded for speed. Callers outside the core see it packed.
   [[nodiscard]] virtual Index packed_size() const { return size(); }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "objectives/objective.hpp"
 #include "support/buffer.hpp"
@@ -33,18 +32,6 @@ struct Epoch {
 // Asked between subsets or batches, on the calling thread, whether to end the epoch now.
 using StopHook = FunctionRef<bool()>;
 
-// Reads or overwrites a solver's named fields, so one list serves for both export and restore.
-class StateVisitor {
- public:
-  virtual ~StateVisitor() = default;
-  virtual void array(const std::string& name, std::span<float> values) = 0;
-  virtual void array(const std::string& name, std::span<double> values) = 0;
-  // A count that must lie in [lowest, highest].
-  virtual void count(const std::string& name, Index& value, Index lowest, Index highest) = 0;
-
-  void number(const std::string& name, double& value) { array(name, std::span(&value, 1)); }
-};
-
 template <class Scalar>
 class Solver {
  public:
@@ -59,7 +46,10 @@ class Solver {
   virtual Epoch advance(StopHook should_stop) = 0;
 
   // Shows the visitor everything that later epochs depend on.
-  virtual void visit_state(StateVisitor& visitor) { visitor.array("x", x_); }
+  virtual void visit_state(StateVisitor& visitor) {
+    visitor.array("x", x_);
+    objective_.visit_state(visitor);
+  }
 
   [[nodiscard]] Objective<Scalar>& objective() const { return objective_; }
   [[nodiscard]] std::span<const Scalar> x() const { return x_; }

@@ -8,18 +8,24 @@
 // Threaded loops over the tiles of vectors shaped like an objective's x.
 namespace hamsi {
 
-// Calls body(tile, part, sums) for every tile, and returns the `count` sums that it added to.
+// Calls body(tile, part, sums) for every tile, and returns the `count` sums that it added to, over
+// all processes.
 template <class Scalar, class Body>
 Eigen::VectorXd sweep_sums(const Objective<Scalar>& objective, Index count, const Body& body) {
   constexpr Index kMinThreadedSize = 16'384;
   const std::vector<Range>& tiles = objective.tiles();
   const Team team = objective.team().threaded_if(objective.size() >= kMinThreadedSize);
-  return team.sum(Eigen::VectorXd::Zero(count).eval(), [&](int part) {
+  Eigen::VectorXd totals = team.sum(Eigen::VectorXd::Zero(count).eval(), [&](int part) {
     Eigen::VectorXd sums = Eigen::VectorXd::Zero(count);
+    Eigen::VectorXd unused = sums;
     const Range mine = share(std::ssize(tiles), part, team.parts());
-    for (const Range tile : mine.of(std::span(tiles))) body(tile, part, sums);
+    for (const Range tile : mine.of(std::span(tiles))) {
+      body(tile, part, objective.answers_for(tile) ? sums : unused);
+    }
     return sums;
   });
+  if (count > 0) objective.peers().sum(numbers_of(totals));
+  return totals;
 }
 
 // The sum of body(tile) over all tiles.

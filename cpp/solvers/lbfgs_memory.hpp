@@ -128,7 +128,7 @@ class LbfgsMemory {
   void visit_state(StateVisitor& visitor) {
     visitor.count("pairs", size_, 0, std::ssize(pairs_));
     visitor.number("sigma", sigma_);
-    visitor.array("pair_products", std::span(upper_.data(), upper_.size()));
+    visitor.array("pair_products", numbers_of(upper_));
     for (Index i = 0; i < size_; ++i) {
       visitor.array(std::to_string(i) + ".s", pairs_[i].s);
       visitor.array(std::to_string(i) + ".y", pairs_[i].y);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <span>
 #include <type_traits>
 
 #include "support/range.hpp"
@@ -19,6 +20,12 @@ template <class Array>
   requires requires(Array array) { array.data(); }
 auto view(Array&& array, Range range) {
   return view(array.data(), range);
+}
+
+// The numbers of an Eigen vector or matrix.
+template <class Matrix>
+auto numbers_of(Matrix& matrix) {
+  return std::span(matrix.data(), matrix.size());
 }
 
 // Consecutive rows of `width` numbers, as the columns of an Eigen matrix.

@@ -19,8 +19,14 @@ void dismiss_workers() { omp_pause_resource_all(omp_pause_soft); }
 
 }  // namespace
 
-Team::Team(int parts, int threads) : parts_(parts), threads_(std::min(parts, threads)) {
+Team::Team(int parts, int threads, std::shared_ptr<const Peers> peers)
+    : parts_(parts), threads_(std::min(parts, threads)), peers_(std::move(peers)) {
   require(threads >= 1 && parts >= 1 && parts <= kMaxParts, "a team has 1 to 1024 parts");
+}
+
+const Peers& Team::peers() const {
+  static const Peers alone;
+  return peers_ ? *peers_ : alone;
 }
 
 void Team::run_rounds(Index rounds, FunctionRef<void(Index, int)> body) const {

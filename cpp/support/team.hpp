@@ -1,32 +1,40 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "support/function_ref.hpp"
+#include "support/peers.hpp"
 #include "support/range.hpp"
 
 namespace hamsi {
 
 // The core's only door to threads. Work is cut into `parts` however many threads really run, and
 // partial results are added in the order of the parts, so the thread count never changes a bit.
-// Inside a part, denormal numbers count as zero.
+// Inside a part, denormal numbers count as zero. Its own sums stay within the process.
 class Team {
  public:
   static constexpr int kMaxParts = 1024;
 
-  Team(int parts, int threads);
+  Team(int parts, int threads, std::shared_ptr<const Peers> peers = nullptr);
 
   [[nodiscard]] int parts() const { return parts_; }
 
+  // The processes that work on the same fit, each with a team of its own.
+  [[nodiscard]] const Peers& peers() const;
+  [[nodiscard]] Team among(std::shared_ptr<const Peers> peers) const {
+    return {parts_, threads_, std::move(peers)};
+  }
+
   // The same parts on the calling thread alone, unless the work is worth waking the others.
   [[nodiscard]] Team threaded_if(bool worthwhile) const {
-    return {parts_, worthwhile ? threads_ : 1};
+    return {parts_, worthwhile ? threads_ : 1, peers_};
   }
 
   [[nodiscard]] Team limited_to(Index parts) const {
-    return {static_cast<int>(std::clamp<Index>(parts, 1, parts_)), threads_};
+    return {static_cast<int>(std::clamp<Index>(parts, 1, parts_)), threads_, peers_};
   }
 
   // Calls body(round, part) for every pair. A round starts when the one before it has ended.
@@ -44,7 +52,7 @@ class Team {
     run([&](int part) { body(share(total, part, parts_)); });
   }
 
-  // The sum of body(round, part) over all pairs. Every sum across workers passes through here.
+  // The sum of body(round, part) over all pairs. Every sum across threads passes through here.
   template <class Sum, class Body>
   [[nodiscard]] Sum sum_rounds(Index rounds, Sum zero, const Body& body) const {
     std::vector<Sum> partial(parts_, zero);
@@ -66,6 +74,7 @@ class Team {
  private:
   int parts_;
   int threads_;
+  std::shared_ptr<const Peers> peers_;
 };
 
 }  // namespace hamsi

@@ -25,6 +25,7 @@ struct Layout {
   [[nodiscard]] Index first_bias() const { return rows() * width(); }
   [[nodiscard]] Index bias_count() const { return biases ? rows() : 0; }
   [[nodiscard]] Index size() const { return first_bias() + bias_count(); }
+  [[nodiscard]] Index packed_size() const { return rows() * rank + bias_count(); }
 
   [[nodiscard]] Range factors_of(Range rows) const {
     return {rows.begin * width(), rows.end * width()};

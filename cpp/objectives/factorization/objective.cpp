@@ -62,6 +62,10 @@ Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*
     return gradient.empty() ? sum_squared_errors(layout_, quads, x.data())
                             : add_error_gradient(layout_, quads, x.data(), scale, gradient.data());
   });
+  if (!gradient.empty()) {
+    peers().sum(layout_.factors_of(layout_.item_rows()).of(gradient));
+    if (layout_.biases) peers().sum(layout_.biases_of(layout_.item_rows()).of(gradient));
+  }
   return {loss + penalty, loss};
 }
 
@@ -89,6 +93,7 @@ void FactorizationObjective::shrink_rows(Vector x, double step) const {
 
 Evaluation FactorizationObjective::evaluate_batch(Point x, std::span<const Index> terms,
                                                   RandomKey key, GradientSink sink) {
+  require(peers().is_alone(), "several processes cannot share a batch of ratings");
   if (!batch_gradient_) {
     batch_gradient_ = std::make_unique<BatchGradient>(ratings_, layout_, census_, units_,
                                                       settings_.penalty, team_);
@@ -103,13 +108,13 @@ double FactorizationObjective::loss_over(Range subsets, FunctionRef<double(Quads
   const double squares = team_.sum_rounds(rounds.size(), 0.0, [&](Index round, int part) {
     return partition_.sum_runs(subsets, rounds.begin + round, part, kernel);
   });
-  return squares / (2 * static_cast<double>(terms()));
+  return peers().total(squares) / (2 * static_cast<double>(terms()));
 }
 
 double FactorizationObjective::start_with_penalty(Point x, Range subsets, Vector gradient) const {
-  const float fraction =
-      static_cast<float>(subsets.size()) / static_cast<float>(partition_.subsets());
+  const float share = static_cast<float>(subsets.size()) / static_cast<float>(partition_.subsets());
   return sweep_sum(*this, [&](Range tile) -> double {
+    const float fraction = answers_for(tile) ? share : 0;
     float* const target = gradient.empty() ? nullptr : gradient.data() + tile.begin;
     if (!layout_.holds_biases(tile)) {
       const Range rows = layout_.rows_of(tile);
@@ -146,10 +151,6 @@ void FactorizationObjective::limit_step(Range tile, float* step) const {
   }
 }
 
-Index FactorizationObjective::packed_size() const {
-  return layout_.rows() * layout_.rank + layout_.bias_count();
-}
-
 void FactorizationObjective::pack(Point x, Vector packed) const {
   team_.run_shares(layout_.rows(), [&](Range rows) {
     columns(packed.data() + rows.begin * layout_.rank, layout_.rank, rows.size()) =
@@ -176,13 +177,14 @@ void FactorizationObjective::random_point(float deviation, Vector packed) const 
   const auto centre =
       static_cast<float>(std::sqrt(std::abs(mean) / static_cast<double>(layout_.rank)));
   const float item_centre = mean < 0 ? -centre : centre;
-  const Index first_item = layout_.users * layout_.rank;
-  team_.run_shares(layout_.rows() * layout_.rank, [&](Range mine) {
+  const Layout whole = whole_layout();
+  const Index first_item = whole.users * whole.rank;
+  team_.run_shares(whole.rows() * whole.rank, [&](Range mine) {
     for (Index i = mine.begin; i < mine.end; ++i) {
       packed[i] = (i < first_item ? centre : item_centre) + deviation * key.bell(i);
     }
   });
-  std::ranges::fill(packed.last(layout_.bias_count()), 0.0F);
+  std::ranges::fill(packed.last(whole.bias_count()), 0.0F);
 }
 
 }  // namespace hamsi::factorization

@@ -28,7 +28,8 @@ struct Settings {
 //
 //   f = [ sum of w (b_user + b_item + u . v - y)^2 / 2  +  penalty ] / (sum of w).
 //
-// The ratings' columns must outlive it.
+// Each process holds its own users with all of their ratings, and a copy of every item. The
+// ratings' columns must outlive it.
 class FactorizationObjective final : public Objective<float> {
  public:
   static constexpr Index kMaxRank = 1024;
@@ -44,11 +45,16 @@ class FactorizationObjective final : public Objective<float> {
   [[nodiscard]] const Census& census() const { return census_; }
   [[nodiscard]] const Units& units() const { return units_; }
 
-  // A packed point with random factors of the given deviation, and zero biases.
+  // The layout that one process would have, if it held the users of all.
+  [[nodiscard]] Layout whole_layout() const {
+    return {census_.users, layout_.items, layout_.rank, layout_.biases};
+  }
+
+  // A packed point of the whole layout, with random factors of the given deviation and zero biases.
   void random_point(float deviation, Vector packed) const;
 
   [[nodiscard]] Index size() const override { return layout_.size(); }
-  [[nodiscard]] Index terms() const override { return ratings_.size(); }
+  [[nodiscard]] Index terms() const override { return census_.ratings; }
   [[nodiscard]] Index subsets() const override { return partition_.subsets(); }
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
@@ -57,7 +63,11 @@ class FactorizationObjective final : public Objective<float> {
   Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
                             GradientSink sink) override;
 
-  [[nodiscard]] Index packed_size() const override;
+  [[nodiscard]] bool is_local(Range tile) const override {
+    return layout_.rows_of(tile).begin < layout_.users;
+  }
+
+  [[nodiscard]] Index packed_size() const override { return layout_.packed_size(); }
   void pack(Point x, Vector packed) const override;
   void unpack(Point packed, Vector x) const override;
 
@@ -66,7 +76,7 @@ class FactorizationObjective final : public Objective<float> {
   void precondition(Range tile, const float* input, float* output) const override;
   void limit_step(Range tile, float* step) const override;
 
-  [[nodiscard]] bool has_termwise_descent() const override { return true; }
+  [[nodiscard]] bool has_termwise_descent() const override { return peers().is_alone(); }
   Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step) override;
 
  private:

@@ -51,7 +51,7 @@ Partition::Partition(const Ratings& ratings, const Layout& layout, const Census&
       contended_(dealing.scheme == Scheme::kHogwild && team.parts() > 1),
       columns_(team.parts()) {
   const Scheme scheme = dealing.scheme;
-  if (scheme == Scheme::kColor || scheme == Scheme::kColorBalanced) {
+  if ((scheme == Scheme::kColor || scheme == Scheme::kColorBalanced) && ratings.size() > 0) {
     const Coloring coloring = color_ratings(ratings, census, scheme == Scheme::kColorBalanced, key);
     first_rounds_ = lay_out_colors(ratings, units, coloring, subsets_, columns_);
     return;

@@ -35,7 +35,7 @@ Preconditioner::Preconditioner(const Layout& layout, const Census& census, const
   bias_gains_ =
       (kBiasGain * total / (weights + rule.bias + mean_weight * kBiasPadding)).cast<float>();
   for (int side = 0; side < 2; ++side) {
-    const double typical = total / static_cast<double>(side == 0 ? layout.users : layout.items);
+    const double typical = total / static_cast<double>(side == 0 ? census.users : layout.items);
     ridges_[side] = kPenaltyInRidge * rule.factors(typical) / typical + kMinRidge;
     inverses_[side].setZero(layout.width(), layout.width());
   }
@@ -71,6 +71,7 @@ void Preconditioner::update(const float* x, const Team& team) {
   for (int side = 0; side < 2; ++side) {
     const Range others = side == 0 ? layout_.item_rows() : layout_.user_rows();
     Eigen::MatrixXd curvature = gram(x, others, team).topLeftCorner(rank, rank);
+    if (side == 1) team.peers().sum(numbers_of(curvature));
     // The second term outweighs the rounding in G, however large the factors are.
     curvature.diagonal().array() += ridges_[side] + 1e-5 * curvature.trace();
     inverses_[side].topLeftCorner(rank, rank) = curvature.llt().solve(identity).cast<float>();

@@ -1,6 +1,7 @@
 #include "objectives/factorization/ratings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -12,7 +13,7 @@
 namespace hamsi::factorization {
 namespace {
 
-// Moments are taken about the first value, so that a large mean does not swamp the deviation.
+// Moments are taken about one of the values, so that a large mean does not swamp the deviation.
 struct Moments {
   double weight = 0;
   double first = 0;
@@ -27,9 +28,17 @@ struct Moments {
     lowest = std::min(lowest, other.lowest);
     highest = std::max(highest, other.highest);
   }
+
+  [[nodiscard]] Moments summed_over(const Peers& peers) const {
+    std::array sums{weight, first, second};
+    std::array<double, 2> ends{-lowest, highest};
+    peers.sum(sums);
+    peers.maximize(ends);
+    return {sums[0], sums[1], sums[2], static_cast<float>(-ends[0]), static_cast<float>(ends[1])};
+  }
 };
 
-Moments moments_of(const Ratings& ratings, Range rows) {
+Moments moments_of(const Ratings& ratings, Range rows, double origin) {
   constexpr Index kChunk = 1024;
   Moments total;
   Eigen::ArrayXd offsets(kChunk);
@@ -38,7 +47,7 @@ Moments moments_of(const Ratings& ratings, Range rows) {
     const auto values = view(ratings.values, chunk).array();
     auto offset = offsets.head(chunk.size());
     auto weight = weights.head(chunk.size());
-    offset = values.cast<double>() - static_cast<double>(ratings.values[0]);
+    offset = values.cast<double>() - origin;
     if (ratings.weighted()) weight = view(ratings.weights, chunk).cast<double>();
     total += {weight.sum(), (weight * offset).sum(), (weight * offset.square()).sum(),
               values.minCoeff(), values.maxCoeff()};
@@ -53,7 +62,7 @@ void append_totals(std::span<const Code> codes, Index code_count, const Weight& 
                    const Team& team, std::vector<Total>& totals) {
   using Table = Eigen::Vector<Total, Eigen::Dynamic>;
   const Index size = std::ssize(codes);
-  const Index tables = std::clamp<Index>(size / code_count, 1, team.parts());
+  const Index tables = std::clamp<Index>(size / (code_count + 1), 1, team.parts());
   const Table sums =
       team.limited_to(tables).sum_shares(size, Table::Zero(code_count).eval(), [&](Range rows) {
         Table table = Table::Zero(code_count);
@@ -86,14 +95,22 @@ Census take_census(const Ratings& ratings, const Team& team) {
     census.row_weights.assign(census.row_counts.begin(), census.row_counts.end());
   }
 
-  const Moments moments = team.sum_shares(ratings.size(), Moments{},
-                                          [&](Range rows) { return moments_of(ratings, rows); });
+  const Peers& peers = team.peers();
+  peers.sum(std::span(census.row_weights).last(ratings.item_count));
+  census.ratings = peers.total(ratings.size());
+  census.users = peers.total(ratings.user_count);
+  require(census.ratings > 0, "there are no ratings");
+
+  double origin = ratings.size() > 0 ? ratings.values[0] : std::numeric_limits<float>::lowest();
+  peers.maximize(std::span(&origin, 1));
+  const auto moments_in = [&](Range rows) { return moments_of(ratings, rows, origin); };
+  const Moments moments = team.sum_shares(ratings.size(), Moments{}, moments_in).summed_over(peers);
   require(moments.weight > 0, "every weight is zero");
   require(std::isfinite(moments.second), "a rating or a weight is not finite");
   const double shift = moments.first / moments.weight;
   census.total_weight = moments.weight;
-  census.mean_weight = moments.weight / static_cast<double>(ratings.size());
-  census.mean = ratings.values[0] + shift;
+  census.mean_weight = moments.weight / static_cast<double>(census.ratings);
+  census.mean = origin + shift;
   census.deviation = std::sqrt(std::max(0.0, moments.second / moments.weight - shift * shift));
   census.lowest = moments.lowest;
   census.highest = moments.highest;

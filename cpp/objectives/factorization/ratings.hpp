@@ -35,10 +35,13 @@ struct Units {
   [[nodiscard]] float weight(float given) const { return static_cast<float>(given / mean_weight); }
 };
 
-// Totals over a table of ratings. Rows number the users first and then the items.
+// Totals over the ratings of all processes, which share their items and have no user in common.
+// Rows number this process's users first, and then the items.
 struct Census {
-  std::vector<Index> row_counts;
+  std::vector<Index> row_counts;  // of this process's ratings alone
   std::vector<double> row_weights;
+  Index ratings = 0;
+  Index users = 0;
   double total_weight = 0;
   double mean_weight = 0;
   double mean = 0;

@@ -98,6 +98,7 @@ std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
               linear->settings().alpha > 0,
           "dual coordinate descent solves only SVMs and two-class logistic regression, with alpha "
           "above 0; use lbfgs");
+  require(objective.peers().is_alone(), "several processes cannot share dual coordinate descent");
   return std::make_unique<Dual<Scalar>>(*linear, start, settings);
 }
 

@@ -44,6 +44,10 @@ Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team) {
         });
       },
       examples.features);
+  const Peers& peers = team.peers();
+  found.mean_squared_norm = peers.total(found.mean_squared_norm);
+  found.all_entries = peers.total(found.entries);
+  found.all_rows = peers.total(examples.size());
   return found;
 }
 

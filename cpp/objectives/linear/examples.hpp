@@ -9,7 +9,8 @@
 
 namespace hamsi::linear {
 
-// Borrowed rows of features, with a class and a weight each. The weights add up to 1.
+// Borrowed rows of features, with a class and a weight each. The weights of all processes add
+// up to 1.
 template <class Scalar>
 struct Examples {
   Features<Scalar> features;
@@ -26,8 +27,11 @@ struct Examples {
 template <class Scalar>
 struct Survey {
   std::vector<Scalar> squared_norms;
-  double mean_squared_norm = 0;
   Index entries = 0;
+  // These are over all processes.
+  double mean_squared_norm = 0;
+  Index all_entries = 0;
+  Index all_rows = 0;
 };
 
 // Throws unless every column index is in range, so that the kernels need not check. The squared

@@ -1,7 +1,7 @@
 #include "objectives/linear/objective.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <utility>
 
 #include "objectives/feature_kernels.hpp"
@@ -30,14 +30,13 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
       columns_(examples.columns()),
       width_(padded_outputs<Scalar>(settings.outputs)),
       // A tile's rows must stay in the cache from the forward product to the backward one.
-      tile_rows_(
-          std::clamp<Index>(8192 * terms() / (survey_.entries + 1), width_ == 1 ? 16 : 48, 256)),
-      rows_(terms(), settings.subsets),
+      tile_rows_(std::clamp<Index>(8192 * examples.size() / (survey_.entries + 1),
+                                   width_ == 1 ? 16 : 48, 256)),
+      rows_(examples.size(), settings.subsets, team.peers()),
       workers_(team_.parts()),
       batch_gradient_(size()) {
   loss_.check(examples.classes, 0);
-  preconditioner_ =
-      std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_.entries, width_);
+  preconditioner_ = std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_, width_);
   for_each_chunk({0, size()}, preconditioner_->is_centred() ? size() : round_up(kTileSize, width_),
                  [&](Range tile) { tiles_.push_back(tile); });
   for (Worker& worker : workers_) {
@@ -56,13 +55,13 @@ template <class Scalar>
 double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileStep step,
                                      double penalty, Vector sums) {
   const Index count = std::ssize(rows);
-  const double fraction = static_cast<double>(count) / static_cast<double>(terms());
-  passes_since_preconditioner_ += fraction;
-  const auto work = static_cast<Index>(fraction * static_cast<double>(survey_.entries));
+  passes_since_preconditioner_ += fraction_of(rows);
+  const Index work = count * ceil_div(survey_.all_entries, terms());
+  const Peers& peers = team_.peers();
   const Team team = team_.limited_to(work / std::max(kMinWorkPerPart, columns_));
   const Range intercept{columns_ * width_, size()};
 
-  const double total = team.sum(0.0, [&](int part) {
+  const double own = team.sum(0.0, [&](int part) {
     Worker& worker = workers_[part];
     if (!sums.empty()) std::ranges::fill(worker.sums, 0);
     double sum = 0;
@@ -93,16 +92,22 @@ double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileS
     return sum;
   });
 
-  if (sums.empty()) return total;
+  if (sums.empty()) return peers.total(own);
   sweep(*this, [&](Range tile) {
     const Range penalized{std::min(tile.begin, intercept.begin),
                           std::min(tile.end, intercept.begin)};
     view(sums, tile) = view(workers_[0].sums, tile);
     for (int part = 1; part < team.parts(); ++part)
       view(sums, tile) += view(workers_[part].sums, tile);
-    view(sums, penalized) += static_cast<Scalar>(penalty) * view(x, penalized);
+    if (peers.leads()) view(sums, penalized) += static_cast<Scalar>(penalty) * view(x, penalized);
   });
-  return total;
+  peers.sum(sums);
+  return peers.total(own);
+}
+
+template <class Scalar>
+double LinearObjective<Scalar>::fraction_of(std::span<const Index> rows) const {
+  return team_.peers().total(static_cast<double>(rows.size())) / static_cast<double>(terms());
 }
 
 template <class Scalar>
@@ -114,7 +119,7 @@ double LinearObjective<Scalar>::penalty_at(Point x) const {
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::evaluate_rows(Point x, std::span<const Index> rows,
                                                   Vector gradient) {
-  const double fraction = static_cast<double>(rows.size()) / static_cast<double>(terms());
+  const double fraction = fraction_of(rows);
   const auto differentiate = [&](Index, ScoredRows<Scalar> tile) {
     return loss_.differentiate(tile);
   };
@@ -131,7 +136,7 @@ Evaluation LinearObjective<Scalar>::evaluate(Point x, Range subsets, RandomKey /
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::evaluate_batch(Point x, std::span<const Index> terms,
                                                    RandomKey /*key*/, GradientSink sink) {
-  const Evaluation evaluation = evaluate_rows(x, terms, batch_gradient_);
+  const Evaluation evaluation = evaluate_rows(x, rows_.among(terms), batch_gradient_);
   sink({0, size()}, batch_gradient_.data(), 1);
   return evaluation;
 }
@@ -182,14 +187,13 @@ Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, Ran
         examples_.features);
   });
   weights *= static_cast<Scalar>(scale);
-  return {loss + penalty_at(x) * static_cast<double>(rows.size()) / static_cast<double>(terms()),
-          loss};
+  return {loss + penalty_at(x) * fraction_of(rows), loss};
 }
 
 template <class Scalar>
 double LinearObjective<Scalar>::linearize(Point x) {
-  prepared_.resize(terms() * width_);
-  Buffer<Scalar> curvatures(terms());
+  prepared_.resize(examples_.size() * width_);
+  Buffer<Scalar> curvatures(examples_.size());
   const auto prepare = [&](Index first, ScoredRows<Scalar> tile) {
     loss_.prepare_hessian(tile, std::span<Scalar>(curvatures).subspan(first, tile.classes.size()));
     std::copy_n(tile.scores, tile.classes.size() * width_, &prepared_[first * width_]);
@@ -197,7 +201,7 @@ double LinearObjective<Scalar>::linearize(Point x) {
   };
   pass(x, rows_.all(), prepare, 0, {});
   curved_rows_.clear();
-  for (Index row = 0; row < terms(); ++row) {
+  for (Index row = 0; row < examples_.size(); ++row) {
     if (curvatures[row] == 0) continue;
     std::copy_n(&prepared_[row * width_], width_, &prepared_[curved_rows_.size() * width_]);
     curved_rows_.push_back(row);
@@ -212,7 +216,7 @@ double LinearObjective<Scalar>::hessian_product(Point direction, Vector product)
     return 0.0;
   };
   pass(direction, curved_rows_, curve, settings_.alpha, product);
-  return static_cast<double>(curved_rows_.size()) / static_cast<double>(terms());
+  return fraction_of(curved_rows_);
 }
 
 // It is rebuilt once the passes since the last time have cost several times as much as that.
@@ -223,12 +227,12 @@ void LinearObjective<Scalar>::update_preconditioner(Point x) {
                                                         preconditioner_->cost_in_passes();
   if (fresh && preconditioned_smoothing_ == loss_.smoothing) return;
   const Index blocks = preconditioner_->blocks();
-  Buffer<Scalar> curvatures(blocks * terms());
+  Buffer<Scalar> curvatures(blocks * examples_.size());
   const auto measure = [&](Index first, ScoredRows<Scalar> tile) {
     const Index count = std::ssize(tile.classes);
     loss_.prepare_hessian(tile, std::span<Scalar>(curvatures).subspan(first, count));
     if (blocks > 1) {  // one against the rest: each output's own second derivatives
-      columns(curvatures.data(), terms(), blocks).middleRows(first, count) =
+      columns(curvatures.data(), examples_.size(), blocks).middleRows(first, count) =
           view(tile.weights, {0, count}).asDiagonal() *
           columns(tile.scores, width_, count).topRows(blocks).transpose();
     }
@@ -238,6 +242,13 @@ void LinearObjective<Scalar>::update_preconditioner(Point x) {
   preconditioner_->rebuild(curvatures, team_);
   passes_since_preconditioner_ = 0;
   preconditioned_smoothing_ = loss_.smoothing;
+}
+
+template <class Scalar>
+void LinearObjective<Scalar>::visit_state(StateVisitor& visitor) {
+  visitor.number("preconditioner.age", passes_since_preconditioner_);
+  visitor.number("preconditioner.smoothing", preconditioned_smoothing_);
+  if (!std::isnan(preconditioned_smoothing_)) preconditioner_->visit_state(visitor);
 }
 
 template <class Scalar>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "objectives/dealt_rows.hpp"
@@ -52,7 +52,7 @@ class LinearObjective final : public Objective<Scalar> {
   Evaluation evaluate_scores(Point x, Vector scores);
 
   [[nodiscard]] Index size() const override { return (columns_ + 1) * width_; }
-  [[nodiscard]] Index terms() const override { return examples_.size(); }
+  [[nodiscard]] Index terms() const override { return rows_.terms(); }
   [[nodiscard]] Index subsets() const override { return settings_.subsets; }
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
@@ -60,6 +60,8 @@ class LinearObjective final : public Objective<Scalar> {
   Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) override;
   Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
                             GradientSink sink) override;
+
+  void visit_state(StateVisitor& visitor) override;
 
   [[nodiscard]] Index packed_size() const override;
   void pack(Point x, Vector packed) const override;
@@ -76,7 +78,7 @@ class LinearObjective final : public Objective<Scalar> {
   double linearize(Point x) override;
   double hessian_product(Point direction, Vector product) override;
 
-  [[nodiscard]] bool has_termwise_descent() const override { return true; }
+  [[nodiscard]] bool has_termwise_descent() const override { return team_.peers().is_alone(); }
   Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step) override;
 
  private:
@@ -93,10 +95,12 @@ class LinearObjective final : public Objective<Scalar> {
 
   // The one pass over the data. Scores the listed rows by x, a tile at a time, and returns the sum
   // of step(tile). Unless `sums` is empty, sets it to the features' product with the slopes, plus
-  // `penalty` times the weights in x.
+  // `penalty` times the weights in x. Both are over all processes.
   double pass(Point x, std::span<const Index> rows, TileStep step, double penalty, Vector sums);
   Evaluation evaluate_rows(Point x, std::span<const Index> rows, Vector gradient);
   [[nodiscard]] double penalty_at(Point x) const;
+  // The share of all terms that these rows are, together with those of the other processes.
+  [[nodiscard]] double fraction_of(std::span<const Index> rows) const;
 
   Examples<Scalar> examples_;
   Settings settings_;
@@ -114,7 +118,7 @@ class LinearObjective final : public Objective<Scalar> {
   std::vector<Scalar> prepared_;    // by curved row, for Loss::apply_hessian
   std::unique_ptr<Preconditioner<Scalar>> preconditioner_;
   double passes_since_preconditioner_ = 0;
-  std::optional<double> preconditioned_smoothing_;
+  double preconditioned_smoothing_ = std::numeric_limits<double>::quiet_NaN();  // until it is built
 };
 
 }  // namespace hamsi::linear

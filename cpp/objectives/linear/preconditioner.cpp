@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include "objectives/feature_kernels.hpp"
@@ -21,12 +22,18 @@ struct Drawn {
   double weight;
 };
 
-// About `size` rows, drawn in proportion to their curvature by systematic sampling.
+// A row for each `quantum` of curvature, by systematic sampling. Each process goes on where the one
+// before it ends, so that the sample does not depend on how the rows are split.
 template <class Scalar>
-std::vector<Drawn> draw_rows(std::span<const Scalar> curvatures, double total, Index size) {
-  const double quantum = size >= std::ssize(curvatures) ? 0 : total / static_cast<double>(size);
+std::vector<Drawn> draw_rows(std::span<const Scalar> curvatures, double quantum,
+                             const Peers& peers) {
   std::vector<Drawn> sample;
   double carried = quantum / 2;
+  if (!peers.is_alone() && quantum > 0) {
+    double light = 0;
+    for (const double curvature : curvatures) light += curvature < quantum ? curvature : 0;
+    carried = std::fmod(carried + peers.total_before(light), quantum);
+  }
   for (Index row = 0; row < std::ssize(curvatures); ++row) {
     const double curvature = curvatures[row];
     if (!(curvature > 0)) continue;
@@ -47,7 +54,7 @@ template <class Rows, class Power>
 Eigen::VectorXd column_sums(const Rows& x, std::span<const Drawn> sample, const Power& power,
                             const Team& team) {
   const Eigen::VectorXd zero = Eigen::VectorXd::Zero(x.columns);
-  return team.sum_shares(std::ssize(sample), zero, [&](Range mine) {
+  Eigen::VectorXd totals = team.sum_shares(std::ssize(sample), zero, [&](Range mine) {
     Eigen::VectorXd sums = zero;
     for (const Drawn& drawn : mine.of(sample)) {
       for_each_entry(x, drawn.row, [&, weight = drawn.weight](Index column, double value) {
@@ -56,6 +63,8 @@ Eigen::VectorXd column_sums(const Rows& x, std::span<const Drawn> sample, const 
     }
     return sums;
   });
+  team.peers().sum(numbers_of(totals));
+  return totals;
 }
 
 // The lower triangle of the sum of weight * (x - mean)(x - mean)'.
@@ -103,12 +112,13 @@ Matrix<double> scatter(const SparseRows<Scalar, Position>& x, std::span<const Dr
 
 template <class Scalar>
 Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const Settings& settings,
-                                       Index entries, Index width)
+                                       const Survey<Scalar>& survey, Index width)
     : examples_(examples),
       settings_(settings),
       columns_(examples.columns()),
       width_(width),
-      sample_size_(std::min(examples.size(), std::max<Index>(2000, 6 * columns_))),
+      all_rows_(survey.all_rows),
+      sample_size_(std::min(all_rows_, std::max<Index>(2000, 6 * columns_))),
       blocks_(settings.loss == LossKind::kSoftmax ? 1 : settings.outputs) {
   // Costs count entries of a pass. A product in the cache is many times faster than that.
   constexpr double kProductSpeed = 20;
@@ -117,9 +127,9 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
   constexpr double kMaxNumbers = 4096 * 4096;
   const bool dense = std::holds_alternative<DenseRows<Scalar>>(examples.features);
   const auto columns = static_cast<double>(columns_);
-  const double row_entries = static_cast<double>(entries) / static_cast<double>(examples.size());
-  const double pass =
-      1 + static_cast<double>(entries) * (dense ? 1 : 6) * static_cast<double>(ceil_div(width, 8));
+  const auto entries = static_cast<double>(survey.all_entries);
+  const double row_entries = entries / static_cast<double>(all_rows_);
+  const double pass = 1 + entries * (dense ? 1 : 6) * static_cast<double>(ceil_div(width, 8));
   const double cost = static_cast<double>(sample_size_) * row_entries * row_entries *
                           (dense ? 0.5 / kProductSpeed : 2) +
                       columns * columns * (columns / kProductSpeed + 20);
@@ -131,13 +141,14 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
 
 template <class Scalar>
 void Preconditioner<Scalar>::rebuild(std::span<const Scalar> curvatures, const Team& team) {
-  const Team by_block = team.limited_to(blocks());
+  // Only the calling thread may add across processes.
+  const Team by_block = team.limited_to(team.peers().is_alone() ? blocks() : 1);
   by_block.run_shares(blocks(), [&](Range mine) {
     for (Index block = mine.begin; block < mine.end; ++block) {
       const auto own = curvatures.subspan(block * examples_.size(), examples_.size());
       std::visit(
           [&](const auto& x) {
-            rebuild(blocks_[block], x, own, blocks() == 1 ? team : team.limited_to(1));
+            rebuild(blocks_[block], x, own, by_block.parts() == 1 ? team : Team(1, 1));
           },
           examples_.features);
     }
@@ -148,13 +159,17 @@ template <class Scalar>
 template <class Rows>
 void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x,
                                      std::span<const Scalar> curvatures, const Team& team) const {
-  const double total = view(curvatures, {0, x.rows}).template cast<double>().sum();
-  const std::vector<Drawn> sample = draw_rows(curvatures, total, full_ ? sample_size_ : x.rows);
+  const Peers& peers = team.peers();
+  const double total = peers.total(view(curvatures, {0, x.rows}).template cast<double>().sum());
+  const bool sampled = full_ && sample_size_ < all_rows_;
+  const std::vector<Drawn> sample =
+      draw_rows(curvatures, sampled ? total / static_cast<double>(sample_size_) : 0, peers);
   const double alpha = std::max(settings_.alpha, 1e-12);
-  block.gains.resize(columns_ + 1);
+  block.gains.setZero(columns_ + 1);
   block.gains[columns_] = settings_.intercept ? static_cast<Scalar>(1 / (total + alpha)) : 0;
   double drawn = 0;
   for (const Drawn& row : sample) drawn += row.weight;
+  drawn = peers.total(drawn);
   Eigen::ArrayXd mean = Eigen::ArrayXd::Zero(columns_);
   if (settings_.intercept && is_centred() && drawn > 0)
     mean = column_sums(x, sample, std::identity{}, team) / drawn;
@@ -174,6 +189,7 @@ void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x,
   Matrix<double> curvature = workers.sum_shares(
       std::ssize(sample), Matrix<double>::Zero(columns_, columns_).eval(),
       [&](Range mine) { return scatter(x, mine.of(std::span(sample)), block.mean); });
+  peers.sum(numbers_of(curvature));
   // The margin outweighs rounding, so that the matrix is positive definite.
   const double margin = std::numeric_limits<Scalar>::epsilon() * static_cast<double>(columns_);
   const Eigen::VectorXd diagonal = curvature.diagonal().array().abs() * (1 + margin) + ridge;
@@ -216,6 +232,20 @@ void Preconditioner<Scalar>::apply(Range tile, const Scalar* input, Scalar* outp
     result.leftCols(columns_) = solved.transpose();
     result.col(columns_) =
         block.gains[columns_] * given.col(columns_) - solved.transpose() * block.mean;
+  }
+}
+
+template <class Scalar>
+void Preconditioner<Scalar>::visit_state(StateVisitor& visitor) {
+  for (Index index = 0; index < blocks(); ++index) {
+    Block& block = blocks_[index];
+    block.mean.resize(columns_);
+    block.gains.resize(columns_ + 1);
+    if (full_) block.cholesky.resize(columns_, columns_);
+    const std::string prefix = "preconditioner." + std::to_string(index);
+    visitor.array(prefix + ".mean", numbers_of(block.mean));
+    visitor.array(prefix + ".gains", numbers_of(block.gains));
+    visitor.array(prefix + ".cholesky", numbers_of(block.cholesky));
   }
 }
 

@@ -18,8 +18,8 @@ namespace hamsi::linear {
 template <class Scalar>
 class Preconditioner {
  public:
-  Preconditioner(const Examples<Scalar>& examples, const Settings& settings, Index entries,
-                 Index width);
+  Preconditioner(const Examples<Scalar>& examples, const Settings& settings,
+                 const Survey<Scalar>& survey, Index width);
 
   [[nodiscard]] bool is_full() const { return full_; }
   // Centring couples every weight with the intercept, so it needs all of x as one tile.
@@ -32,6 +32,7 @@ class Preconditioner {
   // `curvatures` has every row's for the first block, then for the second, and so on.
   void rebuild(std::span<const Scalar> curvatures, const Team& team);
   void apply(Range tile, const Scalar* input, Scalar* output) const;
+  void visit_state(StateVisitor& visitor);
 
  private:
   using Vector = Eigen::Vector<Scalar, Eigen::Dynamic>;
@@ -50,6 +51,7 @@ class Preconditioner {
   const Settings& settings_;
   Index columns_;
   Index width_;
+  Index all_rows_;
   Index sample_size_;
   std::vector<Block> blocks_;
   bool full_;

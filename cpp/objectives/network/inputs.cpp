@@ -32,6 +32,13 @@ struct Moments {
     highest = highest.max(other.highest);
   }
 
+  void sum_over(const Peers& peers) {
+    for (Eigen::ArrayXd* totals : {&sums, &squares, &stored}) peers.sum(numbers_of(*totals));
+    lowest = -lowest;
+    for (Eigen::ArrayXd* ends : {&lowest, &highest}) peers.maximize(numbers_of(*ends));
+    lowest = -lowest;
+  }
+
   template <class Scalar>
   void add(const DenseRows<Scalar>& x, Index row, double weight) {
     const auto values =
@@ -67,12 +74,13 @@ Scaling find_scaling(const AnyFeatures& features, std::span<const double> weight
                      const Team& team) {
   constexpr double kFurthest = 10;
   return visit_rows(features, [&](const auto& x) {
-    const Moments all =
+    Moments all =
         team.limited_to(x.rows / 1000).sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
           Moments mine(x.columns);
           for (Index row = rows.begin; row < rows.end; ++row) mine.add(x, row, weights[row]);
           return mine;
         });
+    all.sum_over(team.peers());
     const Eigen::ArrayXd& means = all.sums;
     const Eigen::ArrayXd deviations = (all.squares - means.square()).max(0.0).sqrt();
     // A sparse column that not every row stores also holds zeros.

@@ -19,7 +19,7 @@ struct Scaling {
 
 // Centres each column, and divides it by its deviation. No value ends further than 10 from zero,
 // which keeps a column that is nearly always the same from swamping the others when it is not.
-// The weights add up to 1. NaN or infinity in a column makes its shift so.
+// The weights of all processes add up to 1. NaN or infinity in a column makes its shift so.
 Scaling find_scaling(const AnyFeatures& features, std::span<const double> weights,
                      const Team& team);
 

@@ -26,15 +26,15 @@ class Backpropagation final : public NetworkObjective {
         settings_(settings),
         team_(team),
         loss_{settings.loss, architecture_.sizes.back()},
-        rows_(reader_.rows(), settings.subsets),
-        pass_(architecture_, layout_, std::min(2 * kChunk, reader_.rows())),
+        rows_(reader_.rows(), settings.subsets, team.peers()),
+        pass_(architecture_, layout_, std::min(2 * kChunk, reader_.rows()), rows_.first_term()),
         batch_gradient_(size()) {
     loss_.check(examples.classes, std::ssize(examples.targets));
     for_each_chunk({0, size()}, 4096, [&](Range tile) { tiles_.push_back(tile); });
   }
 
   [[nodiscard]] Index size() const override { return layout_.size(); }
-  [[nodiscard]] Index terms() const override { return reader_.rows(); }
+  [[nodiscard]] Index terms() const override { return rows_.terms(); }
   [[nodiscard]] Index subsets() const override { return settings_.subsets; }
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
@@ -53,8 +53,9 @@ class Backpropagation final : public NetworkObjective {
 
   Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
                             GradientSink sink) override {
-    if (std::ssize(terms) <= pass_.capacity()) return step(x, terms, key, sink);
-    const Evaluation evaluation = sum_gradient(x, terms, key, batch_gradient_);
+    if (peers().is_alone() && std::ssize(terms) <= pass_.capacity())
+      return step(x, terms, key, sink);
+    const Evaluation evaluation = sum_gradient(x, rows_.among(terms), key, batch_gradient_);
     team_.run_shares(size(),
                      [&](Range mine) { sink(mine, batch_gradient_.data() + mine.begin, 1); });
     return evaluation;
@@ -113,27 +114,30 @@ class Backpropagation final : public NetworkObjective {
     Evaluation sum;
     for_each_chunk({0, std::ssize(rows)}, kChunk,
                    [&](Range chunk) { sum += step(x, chunk.of(rows), key, add); });
-    return sum;
+    peers().sum(gradient);
+    return sum.summed_over(peers());
   }
 
   [[nodiscard]] Evaluation value_of(Point x, std::span<const Index> rows, RandomKey key) const {
-    const double loss = team_.limited_to(std::ssize(rows) / kChunk)
-                            .sum_shares(std::ssize(rows), 0.0, [&](Range mine) {
-                              Pass pass(architecture_, layout_, std::min(kChunk, mine.size()));
-                              double sum = 0;
-                              for_each_chunk(mine, kChunk, [&](Range chunk) {
-                                pass.begin(x.data(), chunk.of(rows), key);
-                                pass.forward_alone(reader_);
-                                sum += differentiate(pass, chunk.of(rows), {0, chunk.size()});
-                              });
-                              return sum;
-                            });
+    const double loss =
+        team_.limited_to(std::ssize(rows) / kChunk)
+            .sum_shares(std::ssize(rows), 0.0, [&](Range mine) {
+              Pass pass(architecture_, layout_, std::min(kChunk, mine.size()), rows_.first_term());
+              double sum = 0;
+              for_each_chunk(mine, kChunk, [&](Range chunk) {
+                pass.begin(x.data(), chunk.of(rows), key);
+                pass.forward_alone(reader_);
+                sum += differentiate(pass, chunk.of(rows), {0, chunk.size()});
+              });
+              return sum;
+            });
     double squared_norm = 0;
     for (const Layer& layer : layout_.layers()) {
       for (const Panel& panel : layer.panels)
         squared_norm += view(x, panel.rows({0, layer.inputs})).squaredNorm();
     }
-    return {loss + settings_.alpha / 2 * fraction_of(rows) * squared_norm, loss};
+    return Evaluation{loss + settings_.alpha / 2 * fraction_of(rows) * squared_norm, loss}
+        .summed_over(peers());
   }
 
   // Returns the loss of some of the pass's rows, and turns their scores into its slopes.

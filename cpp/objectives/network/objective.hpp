@@ -11,7 +11,7 @@
 
 namespace hamsi::network {
 
-// Borrowed examples. The weights add up to 1.
+// Borrowed examples. The weights of all processes add up to 1.
 struct Examples {
   AnyFeatures features;
   std::span<const std::int32_t> classes;

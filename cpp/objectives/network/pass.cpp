@@ -38,8 +38,12 @@ void share_panels(const std::vector<Panel>& panels, Index rows, Share share, con
 
 }  // namespace
 
-Pass::Pass(const Architecture& architecture, const Layout& layout, Index capacity)
-    : architecture_(architecture), layout_(layout), capacity_(capacity) {
+Pass::Pass(const Architecture& architecture, const Layout& layout, Index capacity,
+           Index first_example)
+    : architecture_(architecture),
+      layout_(layout),
+      capacity_(capacity),
+      first_example_(first_example) {
   require(std::ssize(architecture.drop_rates) == layout.depth() &&
               std::ranges::all_of(architecture.drop_rates,
                                   [](float rate) { return rate >= 0 && rate < 1; }),
@@ -65,8 +69,8 @@ float* Pass::slopes_of(Index level, Index row) {
 
 void Pass::drop(Index level, Index row, Index first_unit, std::span<float> values) const {
   if (!key_.is_set()) return;
-  apply_dropout(architecture_.drop_rates[level], key_.child(level), examples_[row], first_unit,
-                values);
+  apply_dropout(architecture_.drop_rates[level], key_.child(level), first_example_ + examples_[row],
+                first_unit, values);
 }
 
 void Pass::read_inputs(const RowReader& reader, Share share) {

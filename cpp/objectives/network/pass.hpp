@@ -19,7 +19,9 @@ struct Share {
 // One batch's way forward and back. Each step needs the ones before it to have ended on all parts.
 class Pass {
  public:
-  Pass(const Architecture& architecture, const Layout& layout, Index capacity);
+  // Examples draw their dropout masks by their number, counted from `first_example`.
+  Pass(const Architecture& architecture, const Layout& layout, Index capacity,
+       Index first_example = 0);
 
   [[nodiscard]] Index capacity() const { return capacity_; }
 
@@ -53,6 +55,7 @@ class Pass {
   const Architecture& architecture_;
   const Layout& layout_;
   Index capacity_;
+  Index first_example_;
   // By level, from the features to the scores. A row's units are followed by a 1, for the biases.
   std::vector<Index> strides_;
   std::vector<Buffer<float>> values_;
