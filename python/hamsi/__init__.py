@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hamsi import datasets as datasets
     from hamsi import experiments as experiments
     from hamsi import solvers as solvers
+    from hamsi.cluster.base import ClusterError as ClusterError
     from hamsi.data.ratings import Ratings as Ratings
     from hamsi.data.reading import read_ratings as read_ratings
     from hamsi.experiments.experiment import Experiment as Experiment
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from hamsi.models.network.regressor import MLPRegressor as MLPRegressor
     from hamsi.models.table.estimator import TableClassifier as TableClassifier
     from hamsi.optimize.interface import minimize as minimize
+    from hamsi.storage.checkpoints import Checkpoint as Checkpoint
     from hamsi.storage.files import ModelFileError as ModelFileError
     from hamsi.training.early_stopping import EarlyStopping as EarlyStopping
     from hamsi.training.loop import DivergenceError as DivergenceError
@@ -31,6 +33,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import hamsi` does not wait for scikit-learn.
 _SUBPACKAGES = ("datasets", "experiments", "solvers")
 _HOMES = {
+    "Checkpoint": "storage.checkpoints",
+    "ClusterError": "cluster.base",
     "DivergenceError": "training.loop",
     "EarlyStopping": "training.early_stopping",
     "Experiment": "experiments.experiment",

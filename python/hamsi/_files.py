@@ -1,10 +1,12 @@
 """Atomic writing of files."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 PathLike = str | os.PathLike[str]
 
@@ -12,16 +14,52 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    target = _target(path)
+    scratch = target.with_name(f"{_scratch_prefix(target)}{secrets.token_hex(8)}{target.suffix}")
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(target)
+        with suppress(OSError):  # Not every file system can flush a folder.
+            _flush(target.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: PathLike) -> None:
+    """Delete the scratch files of writers of `path` that were killed. None may be at work."""
+    target = _target(path)
+    for scratch in target.parent.glob(f"{_scratch_prefix(target)}*"):
+        scratch.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise now what `replacing` would raise after the work is done."""
+    folder = _target(path).parent
+    try:
+        # Permission bits do not tell of a read-only mount, so only trying does.
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _target(path: PathLike) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not a regular file")
-    scratch = target.with_name(f".{secrets.token_hex(8)}{target.suffix}")
+    return target
+
+
+def _scratch_prefix(target: Path) -> str:
+    """The name itself could be too long."""
+    return f".hamsi-{hashlib.sha1(os.fsencode(target.name)).hexdigest()[:16]}-"
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        yield scratch
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        os.fsync(descriptor)
     finally:
-        scratch.unlink(missing_ok=True)
+        os.close(descriptor)

@@ -30,13 +30,13 @@ def default_jobs() -> int:
     return min(usable_cores(), limit, MAX_JOBS)
 
 
-def make_team(n_jobs: int | None = None) -> core.Team:
+def make_team(n_jobs: int | None = None, default: int | None = None) -> core.Team:
     """A team of `n_jobs` parts, on no more threads than there are cores.
 
-    `None` and -1 take the default count, -2 one fewer, and so on.
+    `None` and -1 take the `default` count, or else `default_jobs()`; -2 one fewer, and so on.
     """
     jobs = -1 if n_jobs is None else check_count("n_jobs", n_jobs, -MAX_JOBS, MAX_JOBS)
     if jobs == 0:
         raise ValueError("n_jobs cannot be 0: give a number of threads, or None for all cores")
-    parts = jobs if jobs > 0 else max(1, default_jobs() + 1 + jobs)
+    parts = jobs if jobs > 0 else max(1, (default or default_jobs()) + 1 + jobs)
     return core.Team(parts, usable_cores())

@@ -13,13 +13,10 @@ from hamsi.cli.compare import compare
 from hamsi.cli.demo import demo
 from hamsi.cli.fit import fit
 from hamsi.cli.info import info
+from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED, EXIT_USAGE
 from hamsi.cli.predict import predict
 from hamsi.cli.recommend import recommend
 from hamsi.cli.reproduce import reproduce
-
-EXIT_FAILURE = 1
-EXIT_USAGE = 2
-EXIT_INTERRUPTED = 130
 
 app = App(name="hamsi", help=hamsi.__doc__, version=hamsi.__version__, result_action="return_value")
 app.suppress_keyboard_interrupt = False  # `main` reports it.

@@ -15,6 +15,8 @@ from hamsi.cli.reading import advice_as_flags
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from hamsi.cluster import Cluster
+    from hamsi.data.labelled import Labelled, Schema
     from hamsi.data.reading.labelled import Layout
 
 REGRESSOR = "mlp-regressor"
@@ -117,15 +119,24 @@ def kind_of(model: Any) -> str:
     return kinds.get(type(trained_part(model)).__name__, "factorization")
 
 
-def read(sources: Sources, layout: "Layout", earlier: Any | None) -> Parts:
-    """Read and split the rows. All files get one order of columns: the earlier model's, if any."""
+def read(
+    sources: Sources, layout: "Layout", earlier: Any | None, readers: "Cluster | None"
+) -> Parts:
+    """Read and split the rows. All files get one order of columns: the earlier model's, if any.
+
+    `readers` are the processes that each read a file of their own, if they do.
+    """
     from hamsi.data.labelled import Schema
     from hamsi.data.reading.labelled import read_labelled
 
     with advice_as_flags():
         whole = read_labelled(sources.data, layout, None if earlier is None else Schema.of(earlier))
+        schema, description = whole.schema, str(whole)
+        if readers is not None:
+            whole, schema = _like_the_others(whole, sources.data, layout, readers)
+            description = f"{readers.total(len(whole)):,} rows from {readers.size} files"
         validation, test = (
-            read_labelled(part, layout, whole.schema) if isinstance(part, Path) else None
+            read_labelled(part, layout, schema) if isinstance(part, Path) else None
             for part in (sources.validation, sources.test)
         )
     if earlier is not None and float in (type(sources.validation), type(sources.test)):
@@ -141,9 +152,40 @@ def read(sources: Sources, layout: "Layout", earlier: Any | None) -> Parts:
         (training.features, training.labels),
         sources.validation if validation is None else (validation.features, validation.labels),
         None if test is None else (test.features, test.labels),
-        str(whole),
-        whole.names,
+        description,
+        schema.names,
     )
+
+
+def _like_the_others(
+    own: "Labelled", path: Path, layout: "Layout", readers: "Cluster"
+) -> "tuple[Labelled, Schema]":
+    """One file may lack the index 0, the last column, a class or a blank that another has."""
+    import numpy as np
+    from scipy.sparse import issparse
+
+    from hamsi.data.reading.labelled import read_labelled
+
+    sparse = issparse(own.features)
+    found = sparse and own.names is not None, own.schema.categorical is not None
+    zero_based, prepare = (readers.any(each) for each in found)
+    if (zero_based, prepare) != found:
+        own = read_labelled(path, replace(layout, zero_based=zero_based, prepare=prepare))
+    schemas = readers.everyones(own.schema)
+    schema = max(schemas, key=lambda each: each.width)
+    if sparse:
+        own.features.resize(len(own), schema.width)
+    else:
+        readers.agree("their columns", own.names or own.schema.width)
+    if schema.classes is not None:
+        readers.agree(
+            "the type of their labels", "numbers" if own.labels.dtype.kind in "biuf" else "text"
+        )
+        schema = replace(schema, classes=readers.fold(np.unique(own.labels), np.union1d))
+    if prepare:
+        categorical = {name for each in schemas for name in each.categorical or ()}
+        schema = replace(schema, categorical=tuple(sorted(categorical)))
+    return own, schema
 
 
 def predictions(

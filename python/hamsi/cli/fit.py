@@ -1,6 +1,9 @@
 """`hamsi fit`."""
 
 import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +13,15 @@ from cyclopts import Parameter
 import hamsi
 from hamsi.cli import classifiers
 from hamsi.cli.classifiers import Classification
-from hamsi.cli.fitting import Parts, Sources, Training, as_held_out, changed_flags, refuse_flags
+from hamsi.cli.fitting import (
+    LongFit,
+    Parts,
+    Sources,
+    Training,
+    as_held_out,
+    changed_flags,
+    refuse_flags,
+)
 from hamsi.cli.messages import say
 from hamsi.cli.ratings import Factorization
 from hamsi.cli.reading import RatingsLayout, TableColumns
@@ -36,6 +47,7 @@ def fit(
     classification: Classification = Classification(),
     table: TableColumns = TableColumns(),
     training: Training = Training(),
+    long_fit: LongFit = LongFit(),
     layout: RatingsLayout = RatingsLayout(),
 ) -> None:
     """Fit a model to ratings or to a labelled table, save it, and print the report of the fit.
@@ -55,54 +67,83 @@ def fit(
         verbose: Show a line for each epoch.
         quiet: Show no progress.
     """
+    from hamsi.cli.cluster import handed_out, leader_speaking, own_sources, processes
     from hamsi.cli.outputs import check_writable
     from hamsi.experiments.outputs import check_plot_suffix
 
-    held_out = as_held_out("--validation", validation), as_held_out("--test", test)
-    sources = Sources(data, *held_out, seed=training.seed or 0)
-    check_plot_suffix(plot)
-    check_writable([output, plot], [*sources.files, warm_start])
-    tell = (lambda message: None) if quiet else say
+    with processes(long_fit.mpi) as cluster:
+        held_out = as_held_out("--validation", validation), as_held_out("--test", test)
+        sources = Sources(data, *held_out, seed=training.seed or 0)
+        if each_reads := long_fit.mpi and sources.has_a_file_for_each:
+            sources = own_sources(sources, cluster)
+        checkpoint = long_fit.checkpoints()
+        check_plot_suffix(plot)
+        if cluster.leads:
+            check_writable([output, plot, long_fit.checkpoint], [*sources.files, warm_start])
+        else:
+            output = None
+        tell = say if cluster.leads and not quiet else lambda message: None
 
-    earlier = None if warm_start is None else hamsi.load(warm_start)
-    name = _kind_to_fit(kind, earlier)
-    if for_ratings := name == "factorization":
-        refuse_flags(name, [*changed_flags(classification), *changed_flags(table)])
-        model: Any = factorization.estimator(earlier)
-    else:
-        refuse_flags(name, [*changed_flags(factorization), *layout.flags_for_ratings()])
-        model = classification.estimator(name, earlier)
-    model.set_params(
-        **training.settings(),
-        warm_start=earlier is not None,
-        verbose=verbose or (False if quiet else None),
-    )
-    if for_ratings:
-        parts = factorization.read(sources, layout, earlier)
-    else:
-        reading = classification.preparing(name, table.layout(layout, layout.decimal))
-        parts = classifiers.read(sources, reading, earlier)
-        model = classifiers.suited_to(parts, model, earlier)
-    save = factorization.save if for_ratings else type(model).save
-    tell(f"read {parts.description}")
+        earlier = None if warm_start is None else hamsi.load(warm_start)
+        name = _kind_to_fit(kind, earlier)
+        if for_ratings := name == "factorization":
+            refuse_flags(name, [*changed_flags(classification), *changed_flags(table)])
+            model: Any = factorization.estimator(earlier)
+            read: Callable[[Any], Parts] = partial(factorization.read, sources, layout, earlier)
+        else:
+            refuse_flags(name, [*changed_flags(factorization), *layout.flags_for_ratings()])
+            model = classification.estimator(name, earlier)
+            reading = classification.preparing(name, table.layout(layout, layout.decimal))
+            read = partial(classifiers.read, sources, reading, earlier)
+        model.set_params(
+            **training.settings(),
+            warm_start=earlier is not None,
+            verbose=verbose or (False if quiet else None),
+        )
+        if long_fit.mpi:
+            model._check_shareable()  # The refusal should not wait for the data to be read.
+        parts = (
+            read(cluster)
+            if each_reads
+            else handed_out(read(None) if cluster.leads else None, cluster)
+        )
+        if not for_ratings:
+            model = classifiers.suited_to(parts, model, earlier)
+        tell(f"read {parts.description}")
 
+        def save(path: Path) -> None:
+            (factorization.save if for_ratings else type(model).save)(_as_saved(model, parts), path)
+
+        with _keeping_the_best(model, output, save), leader_speaking(cluster):
+            comm = cluster if long_fit.mpi else None
+            model.fit(
+                *parts.training, validation=parts.validation, checkpoint=checkpoint, comm=comm
+            )
+        if output is not None:
+            save(output)
+        tell("the model is not saved without --output" if output is None else f"saved {output}")
+
+        if cluster.leads:
+            report = model.report_ if parts.test is None else model.evaluate(*parts.test)
+            print(_as_text(report, format).rstrip())
+            if plot is not None:
+                report.plot(plot)
+
+
+@contextmanager
+def _keeping_the_best(
+    model: Any, output: Path | None, save: Callable[[Path], None]
+) -> Iterator[None]:
+    """Saves what a fit in the block has reached, if Ctrl-C ends it."""
     earlier_report = getattr(model, "report_", None)
     try:
-        model.fit(*parts.training, validation=parts.validation)
+        yield
     except KeyboardInterrupt:
         report = getattr(model, "report_", None)
         if output is not None and report is not earlier_report and report and report.history:
-            save(_as_saved(model, parts), path := _free_name(output))
+            save(path := _free_name(output))
             say(f"saved epoch {report.delivered_epoch} to {path}; --warm-start goes on from it")
         raise
-    if output is not None:
-        save(_as_saved(model, parts), output)
-    tell("the model is not saved without --output" if output is None else f"saved {output}")
-
-    report = model.report_ if parts.test is None else model.evaluate(*parts.test)
-    print(_as_text(report, format).rstrip())
-    if plot is not None:
-        report.plot(plot)
 
 
 def _kind_to_fit(asked: Kind | None, earlier: Any | None) -> str:

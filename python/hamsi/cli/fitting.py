@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from hamsi import Checkpoint
 
 # Held-out data is a file, a fraction of the training file, or nothing.
 HeldOut = Path | float | None
@@ -32,6 +35,11 @@ class Sources:
     validation: HeldOut
     test: HeldOut
     seed: int
+
+    @property
+    def has_a_file_for_each(self) -> bool:
+        """Whether the data's name stands for one file for each process of a cluster."""
+        return "{rank" in str(self.data)
 
     @property
     def files(self) -> list[Path]:
@@ -78,6 +86,34 @@ def refuse_flags(model: str, flags: Sequence[str]) -> None:
         raise ValueError(f"{flags[0]} is not an option of {article} {model} model")
 
 
+@Parameter(name="*", group=Group.create_ordered("Long fits"))
+@dataclass(frozen=True, kw_only=True)
+class LongFit:
+    """Options for a fit that outgrows one process, or one sitting.
+
+    Args:
+        mpi: Share the fit among the processes that mpiexec started. Process 0 reads DATA and deals
+            it out, unless its name holds {rank}, for which each process puts in its own number.
+        checkpoint: A file to save the fit's state in. The same command resumes from it.
+        checkpoint_every: The seconds between checkpoints. The default is 60.
+    """
+
+    mpi: Annotated[bool, Parameter(negative="", show_default=False)] = False
+    checkpoint: Path | None = None
+    checkpoint_every: float | None = None
+
+    def checkpoints(self) -> "Checkpoint | None":
+        """As the argument of `fit`."""
+        from hamsi import Checkpoint
+
+        if self.checkpoint is None:
+            if self.checkpoint_every is not None:
+                raise ValueError("--checkpoint-every needs --checkpoint")
+            return None
+        every = Checkpoint.every if self.checkpoint_every is None else self.checkpoint_every
+        return Checkpoint(self.checkpoint, every)
+
+
 @Parameter(name="*", group=Group.create_ordered("Training"))
 @dataclass(frozen=True, kw_only=True)
 class Training:
@@ -95,7 +131,7 @@ class Training:
             network, and else 1e-6.
         patience: Stop when this many epochs in a row fail to lower the validation error. The
             default is 5, or 10 for a network. Without --validation, setting it holds out 10%.
-        threads: The default is every core that the process may use.
+        threads: The default is every core that the process may use, or with --mpi its share.
         seed: Seeds the start and the splits. The default is 0.
     """
 

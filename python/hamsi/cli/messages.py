@@ -1,6 +1,10 @@
-"""What a command tells its user on standard error, while standard output holds the results."""
+"""What a command tells its user on standard error and by its exit code."""
 
 import sys
+
+EXIT_FAILURE = 1
+EXIT_USAGE = 2
+EXIT_INTERRUPTED = 130
 
 
 def say(message: str) -> None:

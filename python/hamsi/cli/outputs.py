@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 
+from hamsi import _files
 from hamsi.experiments.outputs import check_outputs
 
 
@@ -11,10 +11,4 @@ def check_writable(outputs: Sequence[Path | None], inputs: Sequence[Path | None]
     """Refuse an output that is an input, or that an atomic write would fail on. None is no file."""
     check_outputs(outputs, inputs)
     for output in filter(None, outputs):
-        if output.exists() and not output.is_file():
-            raise OSError(f"cannot write {output}: it is not a regular file")
-        try:
-            # Permission bits do not tell of a read-only mount, so only trying does.
-            TemporaryFile(dir=output.resolve().parent).close()
-        except OSError as error:
-            raise OSError(f"cannot write {output}: {error.strerror}") from None
+        _files.check_writable(output)

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from hamsi import MatrixFactorization, Ratings
+    from hamsi.cluster import Cluster
     from hamsi.data.ids import IdKind
+
+    Kinds = tuple[IdKind, IdKind]  # of the users' ids and of the items'
 
 
 @Parameter(name="*", group=Group.create_ordered("Matrix factorization"))
@@ -47,11 +50,22 @@ class Factorization:
         model.set_params(**settings)
         return model
 
-    def read(self, sources: Sources, layout: RatingsLayout, earlier: Any | None) -> Parts:
-        """Read and split the ratings. All their ids get one type: the earlier model's, if any."""
+    def read(
+        self,
+        sources: Sources,
+        layout: RatingsLayout,
+        earlier: Any | None,
+        readers: "Cluster | None",
+    ) -> Parts:
+        """Read and split the ratings. All their ids get one type: the earlier model's, if any.
+
+        `readers` are the processes that each read a file of their own, if they do.
+        """
         kinds = None if earlier is None else id_kinds(earlier)
+        if readers is not None:
+            return self._read_own_file(sources, layout, kinds, readers)
         training = layout.read_ratings(sources.data, kinds, timed=self.split == "time")
-        kinds = training.user_column.vocabulary.kind, training.item_column.vocabulary.kind
+        kinds = _kinds_in(training)
         description = (
             f"{len(training):,} ratings by {len(training.user_ids):,} users "
             f"of {len(training.item_ids):,} items"
@@ -73,6 +87,22 @@ class Factorization:
         training, validation = hold_out(training, sources.validation, sources.seed ^ 1)
         return Parts((training,), validation, None if test is None else (test,), description)
 
+    def _read_own_file(
+        self, sources: Sources, layout: RatingsLayout, kinds: "Kinds | None", readers: "Cluster"
+    ) -> Parts:
+        if self.split == "time" or layout.duplicates == "last":
+            raise ValueError("--split time and --duplicates last need all the ratings in one file")
+        training = layout.read_ratings(sources.data, kinds)
+        users, items = (readers.fold(kind, _wider) for kind in _kinds_in(training))
+        if (users, items) != _kinds_in(training):
+            training = layout.read_ratings(sources.data, (users, items))
+        validation, test = (
+            layout.read_ratings(part, (users, items)) if isinstance(part, Path) else part
+            for part in (sources.validation, sources.test)
+        )
+        description = f"{readers.total(len(training)):,} ratings from {readers.size} files"
+        return Parts((training,), validation, None if test is None else (test,), description)
+
     def save(self, model: "MatrixFactorization", path: Path) -> None:
         """Write the model file."""
         model.save(path, seen=self.save_seen)
@@ -87,9 +117,17 @@ def as_factorization(model: Any) -> "MatrixFactorization":
     return model
 
 
-def id_kinds(model: "MatrixFactorization") -> "tuple[IdKind, IdKind]":
+def id_kinds(model: "MatrixFactorization") -> "Kinds":
     """Whether the model's user ids and its item ids are integers or text."""
     return model.parameters_.users.vocabulary.kind, model.parameters_.items.vocabulary.kind
+
+
+def _kinds_in(ratings: "Ratings") -> "Kinds":
+    return ratings.user_column.vocabulary.kind, ratings.item_column.vocabulary.kind
+
+
+def _wider(one: "IdKind", other: "IdKind") -> "IdKind":
+    return one if one == other else "text"
 
 
 def predictions(

@@ -1,7 +1,7 @@
 """Labelled rows of features, as classifiers are fitted on."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
+from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import RowError
 
 FINGERPRINT_ENTRIES = 20_000
@@ -22,37 +23,64 @@ class Examples:
         features: A C-ordered array or a CSR matrix, of float32 or float64. It is never changed.
         classes: Positions among the classifier's sorted labels. They are 0 for a regressor.
         targets: A regressor's, with a column for each output.
+        cluster: The processes that hold the other rows.
     """
 
     features: Any
     classes: NDArray[np.int32]
     weights: NDArray[np.float64]
     targets: NDArray[np.float64] | None = None
+    cluster: Cluster = ALONE
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
         targets = None if self.targets is None else self.targets[rows]
-        return Examples(self.features[rows], self.classes[rows], self.weights[rows], targets)
+        picked = self.features[rows], self.classes[rows], self.weights[rows], targets
+        return Examples(*picked, self.cluster)
+
+    def count_all(self) -> int:
+        """The number of rows in all processes."""
+        return self.cluster.total(len(self))
+
+    def pooled(self, cluster: Cluster) -> "Examples":
+        """As one process's share of a table, in the form and precision of the others'."""
+        form = "sparse" if is_sparse(self.features) else "dense"
+        cluster.agree("their features", f"{self.features.shape[1]} {form} columns")
+        cluster.agree(
+            "their number of targets", None if self.targets is None else self.targets.shape[1]
+        )
+        dtype = cluster.fold(self.features.dtype, np.promote_types)
+        return replace(self, features=self.features.astype(dtype, copy=False), cluster=cluster)
+
+    def arrays(self) -> list[NDArray[Any] | None]:
+        """All that a fit depends on."""
+        matrix = self.features
+        parts = [matrix.data, matrix.indices, matrix.indptr] if is_sparse(matrix) else [matrix]
+        return [np.array(matrix.shape), *parts, self.classes, self.weights, self.targets]
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the arrays take."""
+        return sum(array.nbytes for array in self.arrays() if array is not None)
 
     def shares(self, dtype: type[np.floating[Any]]) -> NDArray[np.floating[Any]]:
-        """The weights, scaled to add up to 1."""
-        relative = self.weights / self.weights.max()
-        return np.array(relative / relative.sum(), dtype)
+        """The weights, scaled so that those of all processes add up to 1."""
+        largest = self.cluster.reduce(np.array([self.weights.max(initial=0)]), "max")
+        relative = self.weights / largest
+        return np.array(relative / self.cluster.total(relative.sum()), dtype)
 
     def subset_count(self, wanted: object) -> int:
         """The wanted number of subsets if that is one, else 2 to 8; at most one for each row."""
-        count = int(wanted) if isinstance(wanted, Integral) else min(max(len(self) // 2000, 2), 8)
-        return min(count, len(self))
+        rows = self.count_all()
+        count = int(wanted) if isinstance(wanted, Integral) else min(max(rows // 2000, 2), 8)
+        return min(count, rows)
 
     def fingerprint(self) -> str:
         """A hash of the classes and of some evenly spaced rows, enough to tell sets apart."""
-        rows = np.arange(
-            0,
-            len(self),
-            min(-(-self.features.size // FINGERPRINT_ENTRIES) or 1, -(-len(self) // 64)),
-        )
+        stride = min(-(-self.features.size // FINGERPRINT_ENTRIES), -(-len(self) // 64))
+        rows = np.arange(0, len(self), stride or 1)
         matrix = self.features
         values = matrix[rows].data if is_sparse(matrix) else matrix[rows].ravel()
         with np.errstate(over="ignore"):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import as_array
 from hamsi.data.columns import PAIR_ROLES
 from hamsi.data.frames import frame_columns, is_frame
@@ -34,12 +35,19 @@ def broadcast_pairs(users: Any, items: Any) -> tuple[Any, Any]:
 
 
 def as_ratings(
-    data: Any, values: Any = None, weights: Any = None, n_jobs: int | None = None
+    data: Any,
+    values: Any = None,
+    weights: Any = None,
+    n_jobs: int | None = None,
+    cluster: Cluster = ALONE,
 ) -> Ratings:
     """Ratings from a `Ratings`, a frame, a sparse matrix, or pairs of ids and their values.
 
-    Rows of weight 0 are left out, and so are the ids that only they hold.
+    Rows of weight 0 are left out, and so are the ids that only they hold. In a cluster, a process
+    may have none, and may say so by None.
     """
+    if data is None and cluster is not ALONE:
+        data = Ratings([], [], [])
     if values is None and isinstance(data, tuple) and len(data) == 2:
         data, values = data
     if values is not None:
@@ -54,13 +62,13 @@ def as_ratings(
             if ratings.weights is not None:
                 raise ValueError("the ratings have weights, so sample_weight must be None")
             ratings = Ratings(*as_pairs(ratings), ratings.values, weights, ratings.timestamps)
-    if len(ratings) == 0:
+    if not cluster.any(len(ratings)):
         raise ValueError("there are no ratings")
-    if ratings.weights is None or ratings.weights.all():
-        return ratings
-    if not ratings.weights.any():
+    if ratings.weights is not None and not ratings.weights.all():
+        ratings = ratings[ratings.weights > 0]
+    if not cluster.any(len(ratings)):
         raise ValueError("every weight is zero")
-    return ratings[ratings.weights > 0]
+    return ratings
 
 
 def _whole_table(data: Any, n_jobs: int | None) -> Ratings:

@@ -1,5 +1,6 @@
 """A table of named columns, from a pandas, polars or Arrow frame or from a dict."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,9 +9,12 @@ import narwhals
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi.cluster import Cluster
 from hamsi.data.arrays import RowError, as_column
 from hamsi.data.column_values import Categories, Values, as_categories, as_either, as_numbers
 from hamsi.data.frames import is_frame
+
+MAX_POOLED_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,22 @@ class NamedColumns:
     def categorical(self) -> tuple[str, ...]:
         """The names of the columns that are known to hold categories."""
         return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
+
+    def pooled(self, cluster: Cluster) -> "NamedColumns":
+        """The rows of all processes, or an even sample of them if there are very many."""
+        if cluster.size == 1:
+            return self
+        count = math.ceil(len(self) * min(1, MAX_POOLED_ROWS / cluster.total(len(self))))
+        sample = self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+        own = {
+            name: it.decode() if isinstance(it, Categories) else it
+            for name, it in sample.columns.items()
+        }
+        parts = cluster.everyones(own)
+        joined = NamedColumns(
+            {name: np.concatenate([part[name] for part in parts]) for name in own}
+        )
+        return joined.typed(self.categorical, infer=False)
 
     def typed(self, categorical: Collection[str], *, infer: bool) -> "NamedColumns":
         """With these columns as categories, and the others as numbers or, to `infer`, as either."""

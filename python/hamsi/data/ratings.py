@@ -57,6 +57,16 @@ class Ratings:
             vars(self).update(vars(self[self._latest_rows()]))
 
     @classmethod
+    def of_checked(
+        cls, users: IdColumn, items: IdColumn, values: NDArray[Any], weights: NDArray[Any] | None
+    ) -> Self:
+        """Ratings on columns that came from other ratings, and so need no check and no copy."""
+        ratings = cls.__new__(cls)
+        ratings.user_column, ratings.item_column = users, items
+        ratings.values, ratings.weights, ratings.timestamps = values, weights, None
+        return ratings
+
+    @classmethod
     def from_frame(
         cls,
         frame: Any,
@@ -188,6 +198,11 @@ class Ratings:
             spelled = ascii(ids.tolist()).encode() if ids.dtype == object else ids.tobytes()
             checksum = zlib.crc32(spelled, checksum)
         return f"{self.compiled().fingerprint(team or make_team()):016x}{checksum:08x}"
+
+    def arrays(self) -> list[NDArray[Any] | None]:
+        """All that a fit depends on."""
+        codes = self.user_column.codes, self.item_column.codes
+        return [self.user_ids, self.item_ids, *codes, self.values, self.weights]
 
     def compiled(self) -> core.Ratings:
         """The core's view of these ratings."""

@@ -13,7 +13,8 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from hamsi._checks import check_choice, check_count
 from hamsi.experiments.records import ContenderFacts
 from hamsi.experiments.task import Task
-from hamsi.models.base import EpochEnd, Estimator
+from hamsi.models.base import Estimator
+from hamsi.models.job import EpochEnd
 from hamsi.solvers.settings import resolve_solver
 from hamsi.training.loop import DivergenceError
 from hamsi.training.report import StopReason

@@ -4,23 +4,27 @@ import copy
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, is_dataclass
-from numbers import Integral
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from dataclasses import asdict, is_dataclass
+from numbers import Real
+from typing import Any, ClassVar, Generic, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import check_random_state
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
-from hamsi.solvers.face import Plan, Solver
-from hamsi.solvers.objective import Objective, Vector
+from hamsi.cluster import Cluster, joined
+from hamsi.models.job import Callback, Callbacks, EpochEnd, Job, Seed
+from hamsi.models.problem import NO_SHARE, HeldOut, Parameters, Problem
+from hamsi.solvers.face import Plan, Run, Solver
+from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import default_epochs_for
 from hamsi.storage import files
+from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, from_json
 from hamsi.storage.settings import decode_setting, encode_setting
 from hamsi.training.early_stopping import EarlyStopping
@@ -28,9 +32,6 @@ from hamsi.training.history import Record
 from hamsi.training.loop import Limits, Loop, Outcome, Validation
 from hamsi.training.progress import Progress
 from hamsi.training.report import Report, StopReason
-
-Parameters = TypeVar("Parameters")
-Seed = int | np.random.RandomState | None
 
 
 class _UnaskedFraction(float):
@@ -40,52 +41,6 @@ class _UnaskedFraction(float):
 DEFAULT_VALIDATION_FRACTION = 0.1
 AUTO_FRACTION = _UnaskedFraction(DEFAULT_VALIDATION_FRACTION)
 MAX_EPOCHS = 10_000  # for solvers that need no horizon, so that a default fit always ends
-
-
-@dataclass(frozen=True, kw_only=True)
-class EpochEnd(Record):
-    """What a callback receives: an epoch's record, and `model()` for a copy as it now stands.
-
-    The clock is stopped during callbacks. `model` works only until the callback returns.
-    """
-
-    model: Callable[[], Any] = field(repr=False)
-
-
-Callback = Callable[[EpochEnd], bool | None]
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Validation data: a description for the report, the error on it at x, and its hash."""
-
-    description: str
-    error: Callable[[Vector], float]
-    fingerprint: str
-
-
-@dataclass(frozen=True)
-class Problem(Generic[Parameters]):
-    """What an estimator hands to the loop.
-
-    Attributes:
-        start: Makes the first point, so that nothing holds it once the solver has its copy.
-        parameters_at: Gives the fitted parameters for a point.
-        warm: Whether the first point comes from an earlier fit.
-        fingerprints: Of the data that was given to fit, and of the part of it that is trained on.
-        notes: Labelled lines for the report.
-    """
-
-    objective: Objective
-    solver: Solver
-    tol: float
-    start: Callable[[], Vector]
-    parameters_at: Callable[[Vector], Parameters]
-    metric: str
-    held_out: HeldOut | None
-    warm: bool
-    fingerprints: Iterable[str]
-    notes: Mapping[str, str] = field(default_factory=dict)
 
 
 class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
@@ -152,26 +107,40 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             name = "early_stopping, unless it is an EarlyStopping,"
             check_choice(name, self.early_stopping, ("auto", True, False))
 
-    def _draw_seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return check_count("random_state", self.random_state, 0, 2**64 - 1)
-        return int(check_random_state(self.random_state).randint(2**31))
+    def _check_shareable(self) -> None:
+        """Refuse a solver that several processes cannot run together."""
 
-    def _validation_request(self, validation: Any, x_val: Any, y_val: Any, rows: int = 0) -> Any:
-        """What to validate on: data, a fraction, a splitter, or None."""
+    @contextmanager
+    def _job(
+        self, callbacks: Callbacks, comm: Any, checkpoint: Checkpoint | PathLike | None
+    ) -> Iterator[Job]:
+        """The block that a fit runs in."""
+        with joined(comm) as cluster, self._unchanged_on_failure():
+            self._check_training_settings()
+            if comm is not None:
+                self._check_shareable()
+            if self.warm_start and cluster.size > 1:
+                earlier = getattr(getattr(self, "report_", None), "delivered", None)
+                fit = f"one with the objective {earlier.objective}" if earlier else "none"
+                cluster.agree("the fit that they warm-start from", fit)
+            yield Job.of(self, cluster, callbacks, checkpoint)
+
+    def _validation_request(
+        self, validation: Any, x_val: Any, y_val: Any, cluster: Cluster, rows: int = 0
+    ) -> Any:
+        """What to validate on: data, `NO_SHARE`, a fraction, a splitter, or None."""
         if x_val is None and y_val is not None:
             raise ValueError("y_val was given without X_val")
         if x_val is not None:
             if validation is not None:
                 raise ValueError("give either validation or X_val and y_val, not both")
-            return x_val if y_val is None else (x_val, y_val)
-        wanted = (
-            rows >= self._rows_for_early_stopping
-            if self.early_stopping == "auto"
-            else self.early_stopping
-        )
+            validation = x_val if y_val is None else (x_val, y_val)
+        if cluster.size > 1:
+            validation = _agreed_validation(validation, cluster)
+        auto = self.early_stopping == "auto"
+        wanted = rows >= self._rows_for_early_stopping if auto else self.early_stopping
         if validation is None and wanted:
-            return AUTO_FRACTION if self.early_stopping == "auto" else DEFAULT_VALIDATION_FRACTION
+            return AUTO_FRACTION if auto else DEFAULT_VALIDATION_FRACTION
         return validation
 
     def _rule(self, held_out: HeldOut | None) -> EarlyStopping | None:
@@ -210,58 +179,95 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             )
         return self.report_
 
-    def _train(
-        self,
-        problem: Problem[Parameters],
-        callbacks: Callback | Iterable[Callback] | None,
-        seed: int,
-        began: float,
-    ) -> None:
+    def _train(self, problem: Problem[Parameters], job: Job) -> None:
         """Run the loop, and keep its result even if Ctrl-C ended it."""
-        solver = problem.solver
-        max_epochs = self.max_epochs or default_epochs_for(solver) or MAX_EPOCHS
-        run = solver.start(problem.objective, problem.start(), Plan(max_epochs, seed))
-        rule = self._rule(problem.held_out)
+        loop = self._loop(problem, job)
+        setup_seconds = time.perf_counter() - job.began
+        outcome = loop.train()
+        del loop  # The solver's memory is free before the model takes its own.
 
-        def adapt(callback: Callback) -> Callable[[Record], bool | None]:
-            return lambda record: callback(EpochEnd(**vars(record), model=model_now))
-
-        def model_now() -> Any:
-            return self._copy_with(problem.parameters_at(run.x))
-
-        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
-        setup_seconds = time.perf_counter() - began
-        outcome = Loop(
-            problem.objective,
-            run,
-            Limits(
-                max_epochs,
-                (self.time_limit or math.inf) - setup_seconds,
-                check_number("tol", problem.tol),
-            ),
-            Validation(problem.held_out.error, rule, problem.warm) if problem.held_out else None,
-            [adapt(callback) for callback in listed],
-            Progress(
-                self.verbose, problem.metric, None if max_epochs == MAX_EPOCHS else max_epochs
-            ),
-        ).train()
-
+        held_out, rule, cluster = problem.held_out, self._rule(problem.held_out), job.cluster
+        chose = {held_out.fingerprint: "validation"} if held_out and rule else {}
+        used = cluster.fold(chose | dict.fromkeys(problem.fingerprints, "training"), dict.__or__)
+        notes = {"Processes": str(cluster.size)} if cluster.size > 1 else {}
         inherited = dict(self._used_data) if problem.warm else {}
-        chose = {problem.held_out.fingerprint: "validation"} if problem.held_out and rule else {}
-        self.parameters_ = problem.parameters_at(outcome.delivered.x)
+        self.parameters_ = problem.parameters_at(problem.gather(outcome.delivered.x))
         self.report_ = Report(
-            solver=repr(solver) if is_dataclass(solver) else type(solver).__name__,
+            solver=_describe(problem.solver),
             metric=problem.metric,
             history=outcome.history,
             stop_reason=outcome.stop_reason,
             delivered_epoch=outcome.delivered.epoch,
             rule=rule,
-            validation_data=problem.held_out.description if problem.held_out else None,
+            validation_data=held_out.description if held_out else None,
             setup_seconds=setup_seconds,
-            used_data=inherited | chose | dict.fromkeys(problem.fingerprints, "training"),
-            notes=dict(problem.notes),
+            used_data=inherited | used,
+            notes={**problem.notes, **notes},
         )
         _announce_trouble(outcome)
+
+    def _loop(self, problem: Problem[Parameters], job: Job) -> Loop:
+        solver, held_out, cluster = problem.solver, problem.held_out, job.cluster
+        max_epochs = self.max_epochs or default_epochs_for(solver) or MAX_EPOCHS
+        run = solver.start(problem.objective, problem.start(), Plan(max_epochs, job.seed))
+        seconds = (self.time_limit or math.inf) - (time.perf_counter() - job.began)
+        loop = Loop(
+            problem.objective,
+            run,
+            Limits(max_epochs, seconds, check_number("tol", problem.tol)),
+            Validation(held_out.error, self._rule(held_out), problem.warm) if held_out else None,
+            self._adapted_callbacks(problem, job, run),
+            Progress(
+                self.verbose if cluster.leads else False,
+                problem.metric,
+                None if max_epochs == MAX_EPOCHS else max_epochs,
+            ),
+            cluster,
+        )
+        if job.checkpoints:
+            start = zlib.crc32(np.ascontiguousarray(run.x).data) if problem.warm else None
+            inputs = {
+                "data": problem.digest,
+                "solver settings": _describe(solver),
+                "weights to start from": str(start),
+            }
+            job.checkpoints.attach(loop, inputs, job.seed, job.team.parts)
+        return loop
+
+    def _adapted_callbacks(
+        self, problem: Problem[Parameters], job: Job, run: Run
+    ) -> list[Callable[[Record], bool | None]]:
+        gathered: Vector | None = None
+
+        def gather(_: Record) -> None:
+            """All processes must join in, though perhaps only one will ask for the model."""
+            nonlocal gathered
+            gathered = problem.gather(run.x)
+
+        def model_now() -> Any:
+            return self._copy_with(problem.parameters_at(run.x if gathered is None else gathered))
+
+        def adapt(callback: Callback) -> Callable[[Record], bool | None]:
+            return lambda record: callback(EpochEnd(**vars(record), model=model_now))
+
+        adapted = [adapt(callback) for callback in job.callbacks]
+        return [gather, *adapted] if job.cluster.size > 1 and job.cluster.any(adapted) else adapted
+
+
+def _agreed_validation(validation: Any, cluster: Cluster) -> Any:
+    kind = "data"
+    if validation is None or isinstance(validation, Real):
+        kind = str(validation)
+    elif hasattr(validation, "get_n_splits"):
+        kind = type(validation).__name__
+    if cluster.any(kind == "data") and validation is None:
+        kind, validation = "data", NO_SHARE
+    cluster.agree("their validation", kind)
+    return validation
+
+
+def _describe(solver: Solver) -> str:
+    return repr(solver) if is_dataclass(solver) else type(solver).__name__
 
 
 def _announce_trouble(outcome: Outcome) -> None:

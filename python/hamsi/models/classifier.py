@@ -13,11 +13,12 @@ from sklearn.utils.validation import validate_data
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
+from hamsi.cluster import Cluster
 from hamsi.data.arrays import refuse_rows
 from hamsi.data.examples import Examples
-from hamsi.models.base import Parameters
 from hamsi.models.class_scores import score_classes
-from hamsi.models.tabular import FEATURE_CHECKS, Tabular, sample_weights
+from hamsi.models.problem import Parameters
+from hamsi.models.tabular import FEATURE_CHECKS, Tabular
 from hamsi.storage.contents import Contents, expect
 from hamsi.training.report import Report
 
@@ -78,23 +79,30 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
     def _outputs(self) -> int:
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
-    def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
+    def _learn_columns(self, X: Any, y: Any, cluster: Cluster) -> Examples:
         features, y = validate_data(self, X, y, order="C", **FEATURE_CHECKS)
         # Sorting all rows with their positions would take longer than a pass of the solver.
         labels = _distinct_labels(y)
-        classes = labels.searchsorted(y)
+        cluster.agree("the type of their labels", "numbers" if y.dtype.kind in "biuf" else "text")
+        labels = cluster.fold(labels, np.union1d)
         if self.warm_start and not np.array_equal(getattr(self, "classes_", labels), labels):
             raise ValueError(f"cannot warm-start from a fit with other labels: {self.classes_}")
         self.classes_ = labels
-        weights = sample_weights(sample_weight, len(y))
-        self.class_shares_ = np.bincount(classes, weights) / weights.sum()
+        return Examples(features, labels.searchsorted(y).astype(np.int32), np.ones(len(y)))
+
+    def _weighted(self, examples: Examples) -> Examples:
+        totals = np.bincount(examples.classes, examples.weights, len(self.classes_)).astype(float)
+        totals = examples.cluster.reduce(totals)
+        self.class_shares_ = totals / totals.sum()
         if self.class_weight is not None:
-            weights *= self._class_weights()[classes]
-        if np.count_nonzero(np.bincount(classes, weights)) < 2:
+            by_class = self._class_weights()
+            totals *= by_class
+            examples = replace(examples, weights=examples.weights * by_class[examples.classes])
+        if np.count_nonzero(totals) < 2:
             raise ValueError(
                 "a classifier needs two classes with weight, but the data has only one class"
             )
-        return Examples(features, classes.astype(np.int32), weights)
+        return examples
 
     def _class_weights(self) -> NDArray[np.float64]:
         if not isinstance(self.class_weight, Mapping):

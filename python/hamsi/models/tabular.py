@@ -1,24 +1,29 @@
 """What estimators on rows of features share: checks, validation data and the fit itself."""
 
-import time
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
 from hamsi._checks import check_count, check_number
 from hamsi._files import PathLike
+from hamsi.cluster import Cluster
 from hamsi.data.arrays import as_column, refuse_rows
 from hamsi.data.examples import Examples, check_finite
 from hamsi.data.labelled import stratified_rows
-from hamsi.models.base import AUTO_FRACTION, Callback, Estimator, Parameters, Problem
+from hamsi.models.base import AUTO_FRACTION, Estimator
+from hamsi.models.job import Callbacks, Job
+from hamsi.models.problem import NO_SHARE, Division, Parameters, Problem, first_split
 from hamsi.solvers.objective import Objective
+from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents
 
 # The core and the predictions find NaN on their own passes over the features, and name its row.
@@ -28,15 +33,6 @@ FEATURE_CHECKS: dict[str, Any] = {
     "ensure_all_finite": False,
 }
 FEWEST_HELD_OUT = 5  # Fewer rows would choose an epoch by chance.
-
-
-@dataclass(frozen=True)
-class Division:
-    """The examples to fit and those to validate on, with a description of the latter."""
-
-    training: Examples
-    validation: Examples | None = None
-    description: str = ""
 
 
 class Tabular(Estimator[Parameters]):
@@ -51,7 +47,9 @@ class Tabular(Estimator[Parameters]):
         validation: Any = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
-        callbacks: Callback | Iterable[Callback] | None = None,
+        callbacks: Callbacks = None,
+        checkpoint: Checkpoint | PathLike | None = None,
+        comm: Any = None,
     ) -> Self:
         """Fit the model. After Ctrl-C, it holds the best weights so far.
 
@@ -64,32 +62,20 @@ class Tabular(Estimator[Parameters]):
                 and `y_val` are another way to give the pair.
             callbacks: Each is called with an `EpochEnd` after every epoch, and may return True to
                 stop.
+            checkpoint: A file to save the fit's state in, and to resume from if it exists.
+            comm: An mpi4py communicator. Each of its processes passes its own part of the data, or
+                None, and ends with the whole model.
         """
-        began = time.perf_counter()
-        self._check_training_settings()
-        seed = self._draw_seed()
-        with self._unchanged_on_failure():
-            examples = self._learn_examples(X, y, sample_weight)
-            request = self._validation_request(validation, X_val, y_val, len(examples))
-            division = self._divide(examples, request, seed)
-            problem = self._problem(examples, division, seed)
-            if (
-                problem.warm
-                and division.training is not examples
-                and examples.fingerprint() not in self._used_data
-            ):
-                warnings.warn(
-                    "the earlier fit may have trained on the rows that are now held out, which "
-                    "flatters the validation errors; give validation data of your own",
-                    stacklevel=2,
-                )
-            self._train(problem, callbacks, seed, began)
+        with self._job(callbacks, comm, checkpoint) as job:
+            request = partial(self._validation_request, validation, X_val, y_val, job.cluster)
+            self._fit(X, y, sample_weight, request, job)
         return self
 
     def objective(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
         """The compiled objective that `fit` would minimize on these examples."""
         model: Self = clone(self)
-        return model._objective(model._learn_examples(X, y, sample_weight), self._draw_seed())
+        job = Job.of(self)
+        return model._objective(model._learn_examples(X, y, sample_weight, job.cluster), job)
 
     def save(self, path: PathLike) -> None:
         """Write the model, its labels, settings and report to one file, for `hamsi.load`."""
@@ -100,9 +86,47 @@ class Tabular(Estimator[Parameters]):
         tags.input_tags.sparse = True
         return tags
 
-    def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        request: Callable[[int], Any],
+        job: Job,
+    ) -> None:
+        """`request` gives what to validate on, for the number of rows."""
+        examples = self._learn_examples(X, y, sample_weight, job.cluster)
+        division = self._divide(examples, request(examples.count_all()), job.seed)
+        problem = self._problem(examples, division, job)
+        held_out_here = division.training is not examples
+        if problem.warm and held_out_here and examples.fingerprint() not in self._used_data:
+            warnings.warn(
+                "the earlier fit may have trained on the rows that are now held out, which "
+                "flatters the validation errors; give validation data of your own",
+                stacklevel=3,
+            )
+        self._train(problem, job)
+
+    def _learn_examples(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, cluster: Cluster
+    ) -> Examples:
         """Check the training data, and take note of its labels and its columns."""
+        X, y, own = _with_a_row(X, y, cluster)
+        examples = own(self._learn_columns(X, y, cluster))
+        if cluster.size > 1:
+            cluster.agree("their columns' names", list(getattr(self, "feature_names_in_", [])))
+        weights = _sample_weights(sample_weight, len(examples))
+        if not cluster.any(weights.any()):
+            raise ValueError("every weight is zero")
+        return self._weighted(replace(examples, weights=weights))
+
+    def _learn_columns(self, X: Any, y: Any, cluster: Cluster) -> Examples:
+        """The checked rows, with weights of 1."""
         raise NotImplementedError
+
+    def _weighted(self, examples: Examples) -> Examples:
+        """With whatever the estimator adds to the caller's weights."""
+        return examples
 
     def _known_examples(self, X: Any, y: Any) -> Examples:
         """Check more data against the training data."""
@@ -112,10 +136,12 @@ class Tabular(Estimator[Parameters]):
         """The caller's validation data, made to measure the loss that is trained on."""
         raise NotImplementedError
 
-    def _objective(self, examples: Examples, seed: int) -> Objective:
+    def _objective(self, examples: Examples, job: Job) -> Objective:
         raise NotImplementedError
 
-    def _problem(self, given: Examples, division: Division, seed: int) -> Problem[Parameters]:
+    def _problem(
+        self, given: Examples, division: Division[Examples], job: Job
+    ) -> Problem[Parameters]:
         raise NotImplementedError
 
     def _store(self, parameters: Parameters) -> Contents:
@@ -143,38 +169,67 @@ class Tabular(Estimator[Parameters]):
             return X
         return validate_data(self, X, reset=False, **FEATURE_CHECKS)
 
-    def _divide(self, examples: Examples, request: Any, seed: int) -> Division:
+    def _divide(self, examples: Examples, request: Any, seed: int) -> Division[Examples]:
         """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
         if request is None:
             return Division(examples)
         # Once the rows are divided, an error could no longer name a bad one's place in all of them.
         check_finite(examples.features)
+        cluster = examples.cluster
         if isinstance(request, Real):
             fraction = check_number("validation", request, positive=True, below=1)
             chosen = stratified_rows(examples.classes, fraction, seed)
             if (
                 request is AUTO_FRACTION
-                and np.count_nonzero(examples.weights[chosen]) < FEWEST_HELD_OUT
+                and cluster.total(int(np.count_nonzero(examples.weights[chosen]))) < FEWEST_HELD_OUT
             ):
                 return Division(examples)
             training, held_out = examples[~chosen], examples[chosen]
             by = "class" if examples.targets is None else "chance"
             origin = f"held out of the training data, by {by}"
         elif hasattr(request, "get_n_splits"):
-            parts = next(request.split(examples.features, examples.classes))
+            parts = first_split(request, examples.features, examples.classes)
             training, held_out = (examples[rows] for rows in parts)
             origin = f"held out of the training data by {type(request).__name__}"
-        elif isinstance(request, tuple | list) and len(request) == 2:
-            training, held_out = examples, self._validation_examples(examples, *request)
+        elif request is NO_SHARE or (isinstance(request, tuple | list) and len(request) == 2):
+            X, y = (None, None) if request is NO_SHARE else request
+            X, y, own = _with_a_row(X, y, cluster)
+            training, held_out = examples, own(self._validation_examples(examples, X, y))
             origin = "given by the caller"
         else:
             raise TypeError("validation must be a pair (X, y), a fraction or a splitter")
-        if not held_out.weights.any():
-            raise ValueError(f"{len(examples)} rows are too few to hold out any for validation")
-        return Division(training, held_out, f"{len(held_out):,} validation rows, {origin}")
+        if not cluster.any(held_out.weights.any()):
+            raise ValueError(
+                f"{examples.count_all()} rows are too few to hold out any for validation"
+            )
+        return Division(training, held_out, f"{held_out.count_all():,} validation rows, {origin}")
 
 
-def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+def _with_a_row(
+    X: Any, y: Any, cluster: Cluster
+) -> tuple[Any, Any, Callable[[Examples], Examples]]:
+    """Lend a row to any process that has none, so that all can check their data and learn its form.
+
+    The function that comes with them turns the checked rows into this process's share.
+    """
+    if cluster.size == 1:
+        return X, y, lambda examples: examples
+    empty = X is None or (X.shape[0] if hasattr(X, "shape") else len(X)) == 0
+    if cluster.any(empty):
+        row = (
+            None
+            if empty
+            else tuple(
+                _safe_indexing(it.tocsr() if hasattr(it, "tocsr") else it, [0]) for it in (X, y)
+            )
+        )
+        if (lent := cluster.fold(row, lambda first, other: first or other)) is None:
+            raise ValueError("no process has any rows")
+        X, y = lent if empty else (X, y)
+    return X, y, lambda examples: (examples[np.arange(0)] if empty else examples).pooled(cluster)
+
+
+def _sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
     """A checked copy of the weights, which are 1 if none are given."""
     if given is None:
         return np.ones(rows)
@@ -186,6 +241,4 @@ def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
     refuse_rows(
         ~np.isfinite(weights) | (weights < 0), weights, "the weight {} is negative or not finite"
     )
-    if not weights.any():
-        raise ValueError("every weight is zero")
     return weights

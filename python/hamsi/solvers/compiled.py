@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.solvers.face import Epoch, Plan
+from hamsi.solvers.face import Epoch, Plan, State
 from hamsi.solvers.objective import Objective, Vector
 
 
@@ -41,12 +40,12 @@ class CompiledRun:
             epoch.gradient_bound,
         )
 
-    def state(self) -> dict[str, NDArray[Any]]:
+    def state(self) -> State:
         """A copy of everything that later epochs depend on."""
         with self._objective.in_use:
             return self._solver.state()
 
-    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+    def restore(self, state: State) -> None:
         """Continue from the state of a run with the same objective and settings."""
         with self._objective.in_use:
             self._solver.restore(state)

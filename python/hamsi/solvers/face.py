@@ -1,12 +1,15 @@
 """What the training loop asks of a solver, compiled or written in Python."""
 
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from numpy.typing import NDArray
 
 from hamsi._native import core
 from hamsi.solvers.objective import Objective, Vector
 
 EpochStatus: TypeAlias = core.EpochStatus
+State: TypeAlias = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,34 @@ class Run(Protocol):
         """Move x by one epoch. A long epoch may give up after `seconds_left`."""
 
 
+class Resumable(Run, Protocol):
+    """A run that a checkpoint can hold."""
+
+    def state(self) -> State:
+        """A copy of everything that later epochs depend on, as named arrays of numbers."""
+
+    def restore(self, state: State) -> None:
+        """Continue from the state of a run with the same objective and settings."""
+
+
+def nested(name: str, state: State) -> State:
+    """A state as one part of a larger one."""
+    return {f"{name}.{key}": array for key, array in state.items()}
+
+
+def part_of(state: State, name: str) -> State:
+    """The inverse of `nested`."""
+    prefix = f"{name}."
+    return {key[len(prefix) :]: array for key, array in state.items() if key.startswith(prefix)}
+
+
 @runtime_checkable
 class Solver(Protocol):
     """Settings that can start runs.
 
     A solver may also have the attributes `subsets` and `scheme`, for how it wants the terms dealt,
-    and `default_epochs`, for its epoch limit when the estimator's `max_epochs` is None.
+    `default_epochs`, for its epoch limit when the estimator's `max_epochs` is None, and `vectors`,
+    for how many arrays of the size of x a run holds.
     """
 
     def start(self, objective: Objective, x: Vector, plan: Plan) -> Run:

@@ -10,6 +10,7 @@ from hamsi.solvers.face import Plan
 from hamsi.solvers.objective import Objective
 
 MAX_MEMORY = 100
+LINE_SEARCH_VECTORS = 5  # two points, their gradients and a direction
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -30,6 +31,11 @@ class Lbfgs(CompiledSolver):
         check_count("memory", self.memory, 0, MAX_MEMORY)
         check_choice("precondition", self.precondition, (True, False))
 
+    @property
+    def vectors(self) -> int:
+        """How many arrays of the size of x a run holds."""
+        return LINE_SEARCH_VECTORS + 2 * self.memory
+
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         return core.LbfgsSettings(self.memory, self.precondition)
 
@@ -39,6 +45,7 @@ class GradientDescent(CompiledSolver):
     """Steepest descent with a line search."""
 
     subsets: ClassVar[int] = 1
+    vectors: ClassVar[int] = LINE_SEARCH_VECTORS
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         return core.LbfgsSettings(memory=0, precondition=False)
@@ -55,6 +62,7 @@ class Newton(CompiledSolver):
     """
 
     subsets: ClassVar[int] = 1
+    vectors: ClassVar[int] = LINE_SEARCH_VECTORS + 3
 
     trust_region: bool = False
     max_products: int = 200

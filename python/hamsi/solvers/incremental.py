@@ -8,7 +8,7 @@ from hamsi._native import core
 from hamsi.solvers.compiled import CompiledSolver
 from hamsi.solvers.dealing import Dealing, Scheme, Subsets
 from hamsi.solvers.face import Plan
-from hamsi.solvers.full_batch import MAX_MEMORY
+from hamsi.solvers.full_batch import LINE_SEARCH_VECTORS, MAX_MEMORY
 from hamsi.solvers.objective import Objective
 
 MAX_STEP = 1e30
@@ -76,6 +76,11 @@ class Hamsi(CompiledSolver):
         check_choice("order", self.order, ("cyclic", "random"))
         check_choice("precondition", self.precondition, (True, False))
 
+    @property
+    def vectors(self) -> int:
+        """How many arrays of the size of x a run holds."""
+        return LINE_SEARCH_VECTORS + 2 * max(self.memory, self.final_memory)
+
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         return core.HamsiSettings(
             memory=self.memory,
@@ -128,6 +133,11 @@ class Sgd(CompiledSolver):
         check_number("decay", self.decay)
         check_number("power", self.power)
         check_choice("precondition", self.precondition, (True, False))
+
+    @property
+    def vectors(self) -> int:
+        """How many arrays of the size of x a run holds."""
+        return 2 * (1 + (2 if self._adam() else self.momentum > 0))  # Each has a copy to undo by.
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         step = self.step or objective.default_step * (1 - self.momentum)

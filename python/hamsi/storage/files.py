@@ -1,4 +1,4 @@
-"""The model file: safetensors, with the facts as JSON in its metadata. It holds no code."""
+"""Model and checkpoint files: safetensors, with the facts as JSON in its metadata, and no code."""
 
 import json
 import zlib
@@ -11,46 +11,50 @@ from safetensors.numpy import save
 from hamsi._files import PathLike, replacing
 from hamsi.storage.contents import Contents
 
-FORMAT = "hamsi model"
 VERSION = 1
 
 
 class ModelFileError(ValueError):
-    """A file that cannot be loaded as a model."""
+    """A file that cannot be loaded as a model, or as a checkpoint."""
 
 
-def write(path: PathLike, contents: Contents) -> None:
+def write(path: PathLike, contents: Contents, kind: str = "model") -> None:
     """Write atomically: a failure leaves any earlier file whole."""
     # safetensors writes an array's memory as it lies, without looking at the strides.
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     facts = json.dumps(contents.facts, default=lambda number: number.item())
     checksum = _checksum(facts, arrays)
-    metadata = {"format": FORMAT, "version": str(VERSION), "checksum": checksum, "facts": facts}
+    metadata = {
+        "format": f"hamsi {kind}",
+        "version": str(VERSION),
+        "checksum": checksum,
+        "facts": facts,
+    }
     with replacing(path) as scratch:
         scratch.write_bytes(save(arrays, metadata))
 
 
-def read(path: PathLike) -> Contents:
+def read(path: PathLike, kind: str = "model") -> Contents:
     """The contents of a whole, undamaged file of a version that this release knows."""
     if not Path(path).is_file():
-        raise FileNotFoundError(f"there is no model file {path}")
+        raise FileNotFoundError(f"there is no {kind} file {path}")
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            _check_format(path, metadata)
+            _check_format(path, metadata, kind)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError, AttributeError) as error:
-        raise ModelFileError(f"{path} is cut short, or is not a hamsi model ({error})") from None
+        raise ModelFileError(f"{path} is cut short, or is not a hamsi {kind} ({error})") from None
     facts = metadata.get("facts", "")
     if metadata.get("checksum") != _checksum(facts, arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match")
     return Contents(json.loads(facts), arrays)
 
 
-def _check_format(path: PathLike, metadata: dict[str, str]) -> None:
+def _check_format(path: PathLike, metadata: dict[str, str], kind: str) -> None:
     version = metadata.get("version", "")
-    if metadata.get("format") != FORMAT or not version.isdecimal():
-        raise ModelFileError(f"{path} is a safetensors file, but not a hamsi model")
+    if metadata.get("format") != f"hamsi {kind}" or not version.isdecimal():
+        raise ModelFileError(f"{path} is a safetensors file, but not a hamsi {kind}")
     if int(version) > VERSION:
         raise ModelFileError(
             f"{path} has format version {version}, but this hamsi reads up to {VERSION}; upgrade"

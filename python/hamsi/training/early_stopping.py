@@ -1,6 +1,7 @@
 """The early-stopping rule, and the best weights that it keeps."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hamsi._checks import check_count, check_number
@@ -67,3 +68,9 @@ class BestKeeper:
             self._failures = 0
         else:
             self._failures += 1
+
+    def replay(self, checks: Iterable[tuple[int, float]], best_x: Vector) -> None:
+        """Take note of earlier epochs and their errors, of which the best had these weights."""
+        for epoch, error in checks:
+            self.offer(epoch, best_x[:0], error)
+        self.best = self.best and Snapshot(self.best.epoch, best_x)

@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
-from hamsi.solvers.face import Epoch, EpochStatus, Run
+from hamsi.cluster import ALONE, Cluster
+from hamsi.solvers.face import Epoch, EpochStatus, Resumable, Run, State, nested, part_of
 from hamsi.solvers.objective import Objective, Vector
 from hamsi.training.early_stopping import BestKeeper, EarlyStopping, Snapshot
 from hamsi.training.history import Record
@@ -23,6 +25,7 @@ _ENDINGS = {
     EpochStatus.CUT_SHORT: StopReason.TIME_LIMIT,
     EpochStatus.DIVERGED: StopReason.DIVERGED,
 }
+_FINISHED = (StopReason.CONVERGED, StopReason.EARLY_STOP, StopReason.EPOCH_LIMIT)
 
 
 class DivergenceError(ArithmeticError):
@@ -69,9 +72,24 @@ class Outcome:
     stop_reason: StopReason
 
 
+@dataclass(frozen=True)
+class Standing:
+    """Where a loop stands between two epochs. `finished` says why it has no more to do, if so."""
+
+    history: tuple[Record, ...]
+    small_changes: int
+    finished: StopReason | None
+
+
 @dataclass
 class Loop:
-    """One fit. A callback gets each epoch's record, and returns True to stop."""
+    """One fit.
+
+    Attributes:
+        callbacks: Each gets every epoch's record, and returns True to stop.
+        cluster: All of its processes run this loop, and stop at the same epoch.
+        on_epoch: Called whenever `state` is worth keeping, and told whether that is the last time.
+    """
 
     objective: Objective
     run: Run
@@ -79,6 +97,8 @@ class Loop:
     validation: Validation | None = None
     callbacks: Sequence[Callable[[Record], bool | None]] = ()
     progress: Progress = field(default_factory=lambda: Progress(False, "", None))
+    cluster: Cluster = ALONE
+    on_epoch: Callable[["Loop", bool], None] | None = None
 
     def __post_init__(self) -> None:
         rule = self.validation.rule if self.validation else None
@@ -87,20 +107,53 @@ class Loop:
         self._history: list[Record] = []
         self._latest = Record(0, 0.0, 0.0, math.nan, math.nan)
         self._small_changes = 0
+        self._finished: StopReason | None = None
         self._deadline = time.perf_counter() + self.limits.seconds
 
     def train(self) -> Outcome:
         """Run epochs until something says to stop. Ctrl-C is one such thing, and is not raised."""
         try:
-            with closing(self.progress):
-                if self.validation and self.validation.check_start:
+            with closing(self.progress), self.cluster.stopping_together():
+                if self.validation and self.validation.check_start and not self._history:
                     start = replace(self._latest, objective=self.objective.value(self.run.x))
                     self._history.append(self._measure(start, self.run.x))
-                while not (reason := self._run_epoch()):
-                    pass
+                reason = self._finished
+                while reason is None:
+                    reason = self._run_epoch()
+                    self._offer_state(reason)
         except KeyboardInterrupt:
+            if self.cluster.size > 1:  # The others know nothing of this one, so it is a failure.
+                raise
             reason = StopReason.INTERRUPTED
         return self._deliver(reason)
+
+    def state(self) -> tuple[Standing, State]:
+        """All that later epochs and the outcome depend on. The run must be `Resumable`."""
+        arrays = nested("run", cast(Resumable, self.run).state())
+        if self._keeper and self._keeper.best:
+            arrays["best"] = self._keeper.best.x
+        return Standing(tuple(self._history), self._small_changes, self._finished), arrays
+
+    def restore(self, standing: Standing, arrays: State) -> None:
+        """Go on from the state of a loop with the same problem and settings."""
+        cast(Resumable, self.run).restore(part_of(arrays, "run"))
+        self._history, self._latest = list(standing.history), standing.history[-1]
+        self._small_changes, self._finished = standing.small_changes, standing.finished
+        checks = [
+            (r.epoch, r.validation_error) for r in self._history if r.validation_error is not None
+        ]
+        if self._keeper and checks:
+            self._keeper.replay(checks, self.objective.as_point(arrays["best"]))
+
+    def _offer_state(self, reason: StopReason | None) -> None:
+        """After any other ending, only a state from before it leads to the same result again."""
+        self._finished = reason if reason in _FINISHED else None
+        if (
+            self.on_epoch
+            and self._latest.epoch
+            and reason in (None, StopReason.TIME_LIMIT, *_FINISHED)
+        ):
+            self.on_epoch(self, reason is not None)
 
     def _run_epoch(self) -> StopReason | None:
         began = time.perf_counter()
@@ -108,6 +161,8 @@ class Loop:
         seconds = time.perf_counter() - began
         if not isinstance(epoch, Epoch):
             raise TypeError(f"a solver's advance must return a hamsi.solvers.Epoch, not {epoch!r}")
+        if self.cluster.interrupted:
+            return StopReason.INTERRUPTED
         if epoch.status in _ENDINGS:
             return _ENDINGS[epoch.status]
         if not math.isfinite(epoch.objective):
@@ -155,7 +210,7 @@ class Loop:
         began = time.perf_counter()
         answers = [callback(record) for callback in self.callbacks]
         self._deadline += time.perf_counter() - began
-        return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
+        return self.cluster.any(any(isinstance(it, bool | np.bool_) and it for it in answers))
 
     def _reason_to_stop(self, asked_by_callback: bool) -> StopReason | None:
         if asked_by_callback:
@@ -166,10 +221,10 @@ class Loop:
         closed = gap is not None and gap <= self.limits.tol * abs(self._latest.objective)
         if closed or self._small_changes >= SMALL_CHANGES_TO_CONVERGE:
             return StopReason.CONVERGED
-        if self._latest.epoch == self.limits.max_epochs:
+        if self._latest.epoch >= (self.limits.max_epochs or math.inf):
             return StopReason.EPOCH_LIMIT
-        if time.perf_counter() >= self._deadline:
-            return StopReason.TIME_LIMIT
+        if self.cluster.should_stop(time.perf_counter() >= self._deadline):
+            return StopReason.INTERRUPTED if self.cluster.interrupted else StopReason.TIME_LIMIT
         return None
 
     def _deliver(self, reason: StopReason) -> Outcome:

@@ -1,8 +1,6 @@
 """The matrix factorization estimator."""
 
-import time
 import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -10,21 +8,26 @@ from numpy.typing import ArrayLike
 from sklearn.utils import RegressorTags
 
 from hamsi._checks import check_choice
-from hamsi._native.threads import make_team
+from hamsi._files import PathLike
 from hamsi.data.frames import id_column_names
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
-from hamsi.models.base import Callback, HeldOut, Problem, Seed
+from hamsi.data.shards import Shard
 from hamsi.models.factorization.factors import Factors
 from hamsi.models.factorization.fold_in import with_new_rows
 from hamsi.models.factorization.objective import FactorizationObjective, Shape
 from hamsi.models.factorization.recommender import Recommender
 from hamsi.models.factorization.scoring import Scorer
-from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, Division, divide
+from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, divide
+from hamsi.models.job import Callbacks, Job, Seed
+from hamsi.models.problem import Division, HeldOut, Problem
 from hamsi.solvers.dealing import Dealing, Scheme
 from hamsi.solvers.face import Solver
+from hamsi.solvers.full_batch import GradientDescent, Lbfgs
 from hamsi.solvers.incremental import Hamsi, PaperRules
+from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import resolve_solver
+from hamsi.storage.checkpoints import Checkpoint
 from hamsi.training.early_stopping import EarlyStopping
 
 
@@ -130,7 +133,9 @@ class MatrixFactorization(Recommender):
         validation: Any = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
-        callbacks: Callback | Iterable[Callback] | None = None,
+        callbacks: Callbacks = None,
+        checkpoint: Checkpoint | PathLike | None = None,
+        comm: Any = None,
     ) -> Self:
         """Fit the model. After Ctrl-C, it holds the best weights so far.
 
@@ -141,92 +146,120 @@ class MatrixFactorization(Recommender):
                 splitter. `X_val` and `y_val` are another way to give the ratings.
             callbacks: Each is called with an `EpochEnd` after every epoch, and may return True to
                 stop.
+            checkpoint: A file to save the fit's state in, and to resume from if it exists.
+            comm: An mpi4py communicator. Each of its processes passes its own part of the data, or
+                None, and ends with the whole model.
         """
-        began = time.perf_counter()
-        self._check_training_settings()
-        seed = self._draw_seed()
-        ratings = as_ratings(X, y, sample_weight, self.n_jobs)
-        request = self._validation_request(validation, X_val, y_val)
-        division = divide(ratings, request, seed, self.n_jobs)
-        self._id_columns = id_column_names(X)
-        self._train(self._problem(ratings, division, seed), callbacks, seed, began)
+        with self._job(callbacks, comm, checkpoint) as job:
+            request = self._validation_request(validation, X_val, y_val, job.cluster)
+            # Nothing here holds the ratings, so a process can free those that it has sent away.
+            problem = self._problem(
+                as_ratings(X, y, sample_weight, job.team.parts, job.cluster), request, job
+            )
+            self._id_columns = job.cluster.fold(
+                id_column_names(X), lambda first, other: first or other
+            )
+            self._train(problem, job)
         return self
 
     def objective(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> FactorizationObjective:
         """The compiled objective that `fit` would minimize on these ratings."""
-        return self._objective(as_ratings(X, y, sample_weight, self.n_jobs), self._draw_seed())
+        job = Job.of(self)
+        ratings = as_ratings(X, y, sample_weight, self.n_jobs)
+        return self._objective(Shard.deal(ratings, job.cluster, job.team), job)
 
     def __sklearn_tags__(self) -> Any:
         return replace(
             super().__sklearn_tags__(), estimator_type="regressor", regressor_tags=RegressorTags()
         )
 
-    def _objective(
-        self, ratings: Ratings, seed: int, *, warm: bool = False
-    ) -> FactorizationObjective:
+    def _check_shareable(self) -> None:
+        solver = resolve_solver(self.solver)
+        if not isinstance(solver, Hamsi | Lbfgs | GradientDescent):
+            raise ValueError(
+                f"{type(solver).__name__} does not step on sums of gradients that processes could "
+                'share; on a cluster, use solver="hamsi" or "lbfgs"'
+            )
+
+    def _objective(self, shard: Shard, job: Job, *, warm: bool = False) -> FactorizationObjective:
         shape = Shape(self.rank, self.penalty, self.biases, self.standardize, self.init)
-        dealing = Dealing.wanted_by(resolve_solver(self.solver))
+        solver = resolve_solver(self.solver)
+        shape.check_memory(shard, solver)
+        dealing = Dealing.wanted_by(solver)
         if warm and dealing.subsets == "auto":  # Near a minimum, subsets add only noise.
             dealing = replace(dealing, subsets=1)
         objective = FactorizationObjective(
-            ratings,
-            shape,
-            dealing,
-            seed=seed,
-            team=make_team(self.n_jobs),
-            make_model=self._copy_with,
+            shard, shape, dealing, seed=job.seed, team=job.team, make_model=self._copy_with
         )
-        if len(ratings) > 1 and objective.facts.lowest == objective.facts.highest:
+        facts = objective.facts
+        if objective.terms > 1 and facts.lowest == facts.highest:
             warnings.warn(
-                f"every rating is {ratings.values[0]:g}, so there is nothing to learn: this model "
+                f"every rating is {facts.lowest:g}, so there is nothing to learn: this model "
                 "needs explicit ratings, not clicks or purchases",
                 stacklevel=4,
             )
-        if objective.facts.mean_weight < 0.01 and self.penalty > 0:
+        if facts.mean_weight < 0.01 and self.penalty > 0:
             warnings.warn(
-                f"the weights average {objective.facts.mean_weight:.2g}, and a weight counts as "
+                f"the weights average {facts.mean_weight:.2g}, and a weight counts as "
                 "that many ratings, so the penalty will drown them; scale them to average 1",
                 stacklevel=4,
             )
         return objective
 
-    def _problem(self, given: Ratings, division: Division, seed: int) -> Problem[Factors]:
-        team = make_team(self.n_jobs)
+    def _problem(self, given: Ratings, request: Any, job: Job) -> Problem[Factors]:
+        team, division = job.team, divide(given, request, job)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
-        objective = self._objective(division.training, seed, warm=earlier is not None)
+        shard = Shard.deal(division.training, job.cluster, team)
+        objective = self._objective(shard, job, warm=earlier is not None)
         if division.training is not given:
-            objective.mark_seen(given)
-            before = getattr(getattr(self, "report_", None), "validation_data", None) or ""
-            if earlier and not (
-                HELD_OUT_AT_RANDOM in before and HELD_OUT_AT_RANDOM in division.description
-            ):
-                warnings.warn(
-                    "the earlier fit may have trained on the ratings now held out, which flatters "
-                    "the validation errors; hold out the same fraction in every fit",
-                    stacklevel=3,
-                )
-        held_out = None
-        if division.validation is not None:
-            scorer = Scorer(division.validation, objective.factors(objective.start()), team)
-            held_out = HeldOut(
-                division.description,
-                lambda x: scorer.rmse(objective.factors(x)),
-                division.validation.fingerprint(team),
+            objective.mark_seen(shard.deal_alike(given, team))
+            if earlier:
+                self._warn_of_overlap(division)
+
+        def start() -> Vector:
+            if earlier is None:
+                return objective.start()
+            # Each process would fold in a new item differently, by its own ratings alone.
+            alone = job.cluster.size == 1
+            return objective.warm_start(
+                with_new_rows(earlier, shard.ratings, team) if alone else earlier
             )
+
         return Problem(
             objective,
             resolve_solver(self.solver),
             self.tol,
-            start=lambda: (
-                objective.warm_start(with_new_rows(earlier, division.training, team))
-                if earlier
-                else objective.start()
-            ),
+            start=start,
             parameters_at=objective.factors,
             metric="RMSE",
-            held_out=held_out,
+            held_out=_held_out(division, objective, job),
             warm=earlier is not None,
             fingerprints=[ratings.fingerprint(team) for ratings in {given, division.training}],
+            digest=division.digest() if job.checkpoints else "",
+            gather=objective.gather,
         )
+
+    def _warn_of_overlap(self, division: Division[Ratings]) -> None:
+        before = getattr(getattr(self, "report_", None), "validation_data", None) or ""
+        if not (HELD_OUT_AT_RANDOM in before and HELD_OUT_AT_RANDOM in division.description):
+            warnings.warn(
+                "the earlier fit may have trained on the ratings now held out, which flatters "
+                "the validation errors; hold out the same fraction in every fit",
+                stacklevel=4,
+            )
+
+
+def _held_out(
+    division: Division[Ratings], objective: FactorizationObjective, job: Job
+) -> HeldOut | None:
+    if division.validation is None:
+        return None
+    own = objective.shard.deal_alike(division.validation, job.team)
+    scorer = Scorer(own, objective.code(own), job.team, job.cluster)
+    return HeldOut(
+        division.description,
+        lambda x: scorer.rmse(objective.own_factors(objective.as_point(x))),
+        division.validation.fingerprint(job.team),
+    )

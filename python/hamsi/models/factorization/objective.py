@@ -1,7 +1,7 @@
 """The factorization objective, and the passage between its x and fitted parameters."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,15 +10,20 @@ from numpy.typing import ArrayLike
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
+from hamsi.data.ids import Codes, Vocabulary
 from hamsi.data.ratings import Ratings
+from hamsi.data.shards import Shard
 from hamsi.models.factorization.factors import Factors, FitFacts, Floats, Side
-from hamsi.models.factorization.seen import Seen
+from hamsi.models.factorization.seen import Seen, Stretches
+from hamsi.models.memory import check_memory
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.objective import Objective, Vector
 
 MAX_RANK = 1024
 MAX_PENALTY = 1e9
 START_DEVIATION = 0.1
+# The codes and values, their copy in quads, and while a model is made, who rated what.
+BYTES_PER_RATING = 26
 # A team of P parts cuts the ratings into P x P blocks, which should not be tiny.
 MIN_BLOCK_RATINGS = 4096
 
@@ -40,6 +45,14 @@ class Shape:
         check_choice("standardize", self.standardize, (True, False))
         check_choice("init", self.init, ("small", "normal"))
 
+    def check_memory(self, shard: Shard, solver: object) -> None:
+        """Refuse a fit of this shape that cannot be held in memory."""
+        rows = len(shard.ratings.user_ids) + len(shard.ratings.item_ids)
+        padded = math.ceil(self.rank / 4) * 4 if self.rank <= 8 else math.ceil(self.rank / 16) * 16
+        data = BYTES_PER_RATING * len(shard.ratings)
+        advice = 'lower the rank, use solver="sgd", or train on a cluster'
+        check_memory(4 * rows * (padded + 1), solver, data, shard.cluster, advice)
+
 
 def penalty_rule(penalty: float, rank: int) -> dict[str, float]:
     """The penalty's coefficients. docs/ratings.md gives the evidence for them."""
@@ -47,9 +60,9 @@ def penalty_rule(penalty: float, rank: int) -> dict[str, float]:
     return {"per_row": 7 * factor_scale, "per_rating": 0.03 * factor_scale, "bias": 4 * penalty}
 
 
-def default_subsets(ratings: Ratings) -> int:
+def default_subsets(ratings: int, rows: int) -> int:
     """Each step sweeps every row, so a subset should hold about ten ratings for each."""
-    per_row = len(ratings) / (len(ratings.user_ids) + len(ratings.item_ids))
+    per_row = ratings / rows
     return 8 if per_row >= 80 else 4 if per_row >= 40 else 2
 
 
@@ -57,7 +70,8 @@ class FactorizationObjective(Objective):
     """Half the mean squared error of standardized ratings, plus the penalty over their number.
 
     x holds the users' factors, the items' factors, the users' biases and the items' biases, in
-    that order, with rows in the order of ascending ids.
+    that order, with rows in the order of ascending ids. In a cluster it holds only this process's
+    users, and `gather` gives the whole of it.
 
     Attributes:
         offset, scale: A rating r is standardized as `(r - offset) / scale`.
@@ -68,7 +82,7 @@ class FactorizationObjective(Objective):
 
     def __init__(
         self,
-        ratings: Ratings,
+        shard: Shard,
         shape: Shape,
         dealing: Dealing,
         *,
@@ -76,9 +90,11 @@ class FactorizationObjective(Objective):
         team: core.Team,
         make_model: Callable[[Factors], Any],
     ) -> None:
-        self._team = team.limited_to(math.isqrt(len(ratings) // MIN_BLOCK_RATINGS))
+        ratings, cluster = shard.ratings, shard.cluster
+        count, rows = cluster.total(len(ratings)), len(shard.users) + len(ratings.item_ids)
+        self._team = team.limited_to(math.isqrt(count // cluster.size // MIN_BLOCK_RATINGS))
         rule = penalty_rule(shape.penalty, shape.rank)
-        subsets = default_subsets(ratings) if dealing.subsets == "auto" else dealing.subsets
+        subsets = default_subsets(count, rows) if dealing.subsets == "auto" else dealing.subsets
         settings = core.FactorizationSettings(
             rank=shape.rank,
             biases=shape.biases,
@@ -100,45 +116,70 @@ class FactorizationObjective(Objective):
             shape.biases,
             **rule,
         )
-        self._item_counts = compiled.item_counts()
-        self._users, self._items = ratings.user_column, ratings.item_column
-        self._seen = self._users.codes, self._items.codes
+        self._item_counts = cluster.reduce(compiled.item_counts())
+        self.shard = shard
+        self._users, self._items = ratings.user_column.vocabulary, ratings.item_column.vocabulary
+        self._seen = ratings.user_column.codes, ratings.item_column.codes
+        self._everyones_seen: Stretches | None = None
         self._shape, self._seed, self._make_model = shape, seed, make_model
 
     def start(self) -> Vector:
-        """The random point that a fit starts from."""
+        """The random point that a fit starts from, however many processes share it."""
+        users = self.shard.users
         if self._shape.init == "small":
-            return self.compiled.random_point(START_DEVIATION)
-        x = np.zeros(self.size, np.float32)
-        generator = np.random.default_rng(self._seed)
-        for factors, _ in self._sides(x):
-            generator.standard_normal(dtype=np.float32, out=factors)
-        return x
+            x = self.compiled.random_point(START_DEVIATION)
+        else:
+            x = np.zeros(
+                (len(users) + len(self._items)) * (self._shape.rank + self._shape.biases),
+                np.float32,
+            )
+            generator = np.random.default_rng(self._seed)
+            for factors, _ in self._sides(x, users):
+                generator.standard_normal(dtype=np.float32, out=factors)
+        if self.shard.owners is None:
+            return x
+        everyones, items = self._sides(x, users)
+        return self._joined([self.shard.own_rows(rows) for rows in everyones], items)
+
+    def gather(self, x: Vector) -> Vector:
+        """The x that one process would hold. All processes must call this together."""
+        shard = self.shard
+        if shard.owners is None:
+            return x
+        if self._everyones_seen is None:
+            self._everyones_seen = self._gather_seen()
+        own, items = self._sides(x, self._users)
+        return self._joined([shard.all_rows(rows) for rows in own], shard.cluster.leaders(items))
 
     def model(self, x: ArrayLike) -> Any:
         """A fitted `MatrixFactorization` with the parameters at x."""
-        return self._make_model(self.factors(x))
+        return self._make_model(self.factors(self.gather(self.as_point(x))))
 
     def error_of(self, loss: float) -> float:
         """The unclipped RMSE, in the ratings' units."""
         return math.sqrt(2 * loss) * self.scale
 
-    def factors(self, x: ArrayLike) -> Factors:
-        """The parameters at x, in the ratings' units."""
-        users, items = (
-            Side(column.vocabulary, factors * math.sqrt(self.scale), biases * self.scale)
-            for column, (factors, biases) in zip(
-                (self._users, self._items), self._sides(self.as_point(x)), strict=True
-            )
+    def factors(self, gathered: Vector) -> Factors:
+        """The parameters at a point that `gather` returned, in the ratings' units."""
+        pooled = self._everyones_seen
+        seen = Seen.from_stretches(pooled) if pooled else Seen(*self._seen, len(self._users))
+        return self._factors(gathered, self.shard.users, seen)
+
+    def own_factors(self, x: Vector) -> Factors:
+        """The parameters of this process's users and of all items, enough to predict with."""
+        return self._factors(x, self._users, None)
+
+    def code(self, ratings: Ratings) -> tuple[Codes, Codes]:
+        """The codes of some ratings' users and items in `own_factors`."""
+        return (
+            self._users.find(ratings.user_column, "user", self._team),
+            self._items.find(ratings.item_column, "item", self._team),
         )
-        seen = Seen(*self._seen, len(users))
-        return Factors(users, items, self.facts, self._item_counts, seen)
 
     def mark_seen(self, ratings: Ratings) -> None:
         """Have models remember these ratings as seen, such as those that were held out too."""
-        users = self._users.vocabulary.find(ratings.user_column, "user", self._team)
-        items = self._items.vocabulary.find(ratings.item_column, "item", self._team)
-        known = (users < len(self._users.vocabulary)) & (items < len(self._items.vocabulary))
+        users, items = self.code(ratings)
+        known = (users < len(self._users)) & (items < len(self._items))
         self._seen = users[known], items[known]
 
     def warm_start(self, earlier: Factors) -> Vector:
@@ -152,8 +193,10 @@ class FactorizationObjective(Objective):
         # A heavier penalty may have flattened some factors to zero, where they have no gradient.
         shaken = self.facts.per_row < earlier.facts.per_row
         sides = ("user", self._users, earlier.users), ("item", self._items, earlier.items)
-        for (name, column, old), (factors, biases) in zip(sides, self._sides(x), strict=True):
-            codes = old.vocabulary.translate(column.vocabulary, name, self._team)
+        for (name, ids, old), (factors, biases) in zip(
+            sides, self._sides(x, self._users), strict=True
+        ):
+            codes = old.vocabulary.translate(ids, name, self._team)
             known = codes < len(old)
             factors[known] = old.factors[codes[known]] / math.sqrt(self.scale) + (
                 factors[known] if shaken else 0
@@ -161,11 +204,35 @@ class FactorizationObjective(Objective):
             biases[known] = (old.biases[codes[known]] + shift) / self.scale
         return x
 
-    def _sides(self, x: Vector) -> list[tuple[Floats, Floats]]:
+    def _factors(self, x: Vector, users: Vocabulary, seen: Seen | None) -> Factors:
+        user_side, item_side = (
+            Side(ids, factors * math.sqrt(self.scale), biases * self.scale)
+            for ids, (factors, biases) in zip(
+                (users, self._items), self._sides(x, users), strict=True
+            )
+        )
+        return Factors(user_side, item_side, self.facts, self._item_counts, seen)
+
+    def _gather_seen(self) -> Stretches:
+        shard, (users, items) = self.shard, self._seen
+        bounds, grouped = core.group_codes(users, len(self._users), items, self._team)
+        bounds += sum(shard.cluster.everyones(len(grouped))[: shard.cluster.rank])
+        return (
+            shard.all_rows(bounds[:-1]),
+            shard.all_rows(bounds[1:]),
+            shard.cluster.concatenate(grouped),
+        )
+
+    def _sides(self, x: Vector, users: Vocabulary) -> list[tuple[Floats, Floats]]:
         """The users' and the items' factors and biases, as views into x if it holds them."""
-        users, rank = len(self._users.vocabulary), self._shape.rank
-        rows = users + len(self._items.vocabulary)
+        count, rank = len(users), self._shape.rank
+        rows = count + len(self._items)
         point: Floats = x.astype(np.float32, copy=False)
         factors = point[: rows * rank].reshape(rows, rank)
         biases = point[factors.size :] if self._shape.biases else np.zeros(rows, np.float32)
-        return [(factors[:users], biases[:users]), (factors[users:], biases[users:])]
+        return [(factors[:count], biases[:count]), (factors[count:], biases[count:])]
+
+    def _joined(self, users: Sequence[Floats], items: Sequence[Floats]) -> Vector:
+        """The inverse of `_sides`."""
+        biases = [users[1], items[1]] if self._shape.biases else []
+        return np.concatenate([users[0].ravel(), items[0].ravel(), *biases])

@@ -45,7 +45,7 @@ class Recommender(Estimator[Factors]):
         """Minus the RMSE, so that higher is better, as scikit-learn's searches expect."""
         model, ratings = self._fitted, as_ratings(self._checked(X), y, sample_weight, self.n_jobs)
         with model.lock:
-            return -Scorer(ratings, model, make_team(self.n_jobs)).rmse(model)
+            return -Scorer.for_model(ratings, model, make_team(self.n_jobs)).rmse(model)
 
     def evaluate(
         self,
@@ -69,7 +69,7 @@ class Recommender(Estimator[Factors]):
         ratings = as_ratings(self._checked(X), y, n_jobs=self.n_jobs)
         report = self._report_for_testing(ratings.fingerprint(team))
         with model.lock:
-            report = replace(report, test=Scorer(ratings, model, team).scores(model))
+            report = replace(report, test=Scorer.for_model(ratings, model, team).scores(model))
             if k is None or model.seen is None:
                 return report
             lowest = model.facts.mean if relevant is None else relevant

@@ -1,25 +1,39 @@
 """Errors of predicted ratings."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from hamsi._native import core
+from hamsi.cluster import ALONE, Cluster
+from hamsi.data.ids import Codes
 from hamsi.data.ratings import Ratings
 from hamsi.models.factorization.factors import Factors
 from hamsi.training.report import Scores
 
 
 class Scorer:
-    """Scores any parameters that have the ids of `like` on one set of ratings.
+    """Scores any parameters on one set of ratings, whose users and items have these codes there.
 
-    Predictions are clipped, and means are weighted.
+    Predictions are clipped, and means are weighted, and taken over the ratings of all processes.
     """
 
-    def __init__(self, ratings: Ratings, like: Factors, team: core.Team) -> None:
+    def __init__(
+        self,
+        ratings: Ratings,
+        codes: tuple[Codes, Codes],
+        team: core.Team,
+        cluster: Cluster = ALONE,
+    ) -> None:
         self._ratings = ratings
-        self._team = team
-        self._users, self._items = like.find(ratings.user_column, ratings.item_column, team)
+        self._team, self._cluster = team, cluster
+        self._users, self._items = codes
+
+    @classmethod
+    def for_model(cls, ratings: Ratings, model: Factors, team: core.Team) -> Self:
+        """With the codes of a fitted model."""
+        return cls(ratings, model.find(ratings.user_column, ratings.item_column, team), team)
 
     def rmse(self, factors: Factors) -> float:
         """The root mean squared error."""
@@ -42,4 +56,11 @@ class Scorer:
         return np.subtract(predictions, self._ratings.values, dtype=np.float64)
 
     def _mean(self, errors: np.ndarray) -> float:
-        return float(np.average(errors, weights=self._ratings.weights))
+        weights = self._ratings.weights
+        sums = (
+            (errors.sum(), len(errors))
+            if weights is None
+            else ((errors * weights).sum(), weights.sum(dtype=float))
+        )
+        total, weight = self._cluster.reduce(np.array(sums))
+        return float(total / weight)

@@ -40,7 +40,15 @@ class Seen:
     @classmethod
     def from_counts(cls, counts: Positions, items: Codes) -> Self:
         """The inverse of `compact`."""
-        return cls(np.arange(len(counts), dtype=np.int32).repeat(counts), items, len(counts))
+        return cls.from_stretches((counts.cumsum() - counts, counts.cumsum(), items))
+
+    @classmethod
+    def from_stretches(cls, stretches: Stretches) -> Self:
+        """With each user's stretch, in any order."""
+        starts, ends, items = stretches
+        seen = cls(items[:0], items[:0], len(starts))
+        seen._grouped = GrowingArray(starts), GrowingArray(ends), GrowingArray(items)
+        return seen
 
     def compact(self) -> tuple[Positions, Codes]:
         """How many items each user has seen, and those items in the order of the users."""
@@ -73,12 +81,7 @@ class Seen:
             array.replace(users, positions)
         self._abandoned += len(earlier_items)
         if self._abandoned > len(all_items.rows) / 2:
-            counts, kept = self.compact()
-            self._grouped = (
-                GrowingArray(counts.cumsum() - counts),
-                GrowingArray(counts.cumsum()),
-                GrowingArray(kept),
-            )
+            self._grouped = self.from_counts(*self.compact())._grouped
             self._abandoned = 0
 
     def _stretches(self) -> Stretches:

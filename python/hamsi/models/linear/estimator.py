@@ -8,12 +8,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hamsi._native import core
 from hamsi._native.threads import make_team
+from hamsi.cluster import ALONE
 from hamsi.data.examples import Examples, refuse_non_finite
-from hamsi.models.base import HeldOut, Problem
 from hamsi.models.classifier import Classifier
+from hamsi.models.job import Job
 from hamsi.models.linear.objective import Coefficients, LinearObjective, Shape
-from hamsi.models.tabular import Division
-from hamsi.solvers import Dual, Lbfgs
+from hamsi.models.memory import check_memory
+from hamsi.models.problem import Division, HeldOut, Problem
+from hamsi.solvers import Dual, Lbfgs, Sgd
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.face import Solver
 from hamsi.solvers.objective import Vector
@@ -70,13 +72,21 @@ class LinearClassifier(Classifier[Coefficients]):
         """The solver to run, and its tolerance."""
         raise NotImplementedError
 
+    def _check_shareable(self) -> None:
+        solver = None if self.solver == "auto" else resolve_solver(self.solver)
+        if isinstance(solver, Dual) or (isinstance(solver, Sgd) and solver.batch_size == 1):
+            raise ValueError(
+                f"{solver} steps on one row at a time, which processes cannot share; on a cluster, "
+                'use solver="lbfgs", or Sgd with a batch_size'
+            )
+
     def _solver_for(self, objective: LinearObjective) -> Solver:
         if self.solver != "auto":
             return resolve_solver(self.solver)
         # Dual descent's sweeps grow with the squared size of the features over alpha * rows. A
         # preconditioned solver does not feel their size, but costs more where there are many.
         penalty, loss = self.alpha * objective.terms, objective.shape.loss
-        if loss is core.LossKind.SOFTMAX or penalty == 0:
+        if loss is core.LossKind.SOFTMAX or penalty == 0 or objective.cluster is not ALONE:
             return Lbfgs(memory=10)
         if loss is core.LossKind.LOGISTIC:  # No row ever settles, so it must be easier still.
             easy = objective.mean_squared_norm <= penalty and objective.columns > FEW_COLUMNS
@@ -91,40 +101,55 @@ class LinearClassifier(Classifier[Coefficients]):
     def _shape(self) -> Shape:
         return Shape(self._loss_kind(), self._outputs(), self.alpha, self.fit_intercept)
 
-    def _objective(self, examples: Examples, seed: int) -> LinearObjective:
-        subsets = (
-            1 if self.solver == "auto" else Dealing.wanted_by(resolve_solver(self.solver)).subsets
-        )
+    def _objective(self, examples: Examples, job: Job) -> LinearObjective:
+        solver = None if self.solver == "auto" else resolve_solver(self.solver)
+        self._check_memory(examples, solver, job)
+        subsets = 1 if solver is None else Dealing.wanted_by(solver).subsets
         return LinearObjective(
             examples,
             self._shape(),
             subsets=subsets,
-            team=make_team(self.n_jobs),
+            team=job.team,
             make_model=self._copy_with,
         )
+
+    def _check_memory(self, examples: Examples, solver: Solver | None, job: Job) -> None:
+        features, outputs = examples.features, self._outputs()
+        row_bytes = 1 if outputs == 1 else -(-outputs // 4) * 4  # Outputs are padded to vectors.
+        row_bytes *= features.dtype.itemsize
+        x_bytes = (features.shape[1] + 1) * row_bytes
+        # Each thread adds into a gradient of its own.
+        data = examples.nbytes + job.team.parts * x_bytes
+        check_memory(x_bytes, solver, data, job.cluster, "use fewer columns or classes, or float32")
 
     def _mean_loss(self, parameters: Coefficients, examples: Examples) -> float:
         objective = LinearObjective(examples, self._shape(), team=make_team(self.n_jobs))
         return objective.training_error(objective.point(parameters))
 
-    def _problem(self, given: Examples, division: Division, seed: int) -> Problem[Coefficients]:
-        objective = self._objective(division.training, seed)
+    def _problem(
+        self, given: Examples, division: Division[Examples], job: Job
+    ) -> Problem[Coefficients]:
+        objective = self._objective(division.training, job)
+        solver, tol = self._plan(objective)
+        self._check_memory(division.training, solver, job)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
         held_out = None
         if division.validation is not None:
-            judge = LinearObjective(division.validation, self._shape(), team=make_team(self.n_jobs))
+            judge = LinearObjective(division.validation, self._shape(), team=job.team)
             held_out = HeldOut(
                 division.description, judge.training_error, division.validation.fingerprint()
             )
         return Problem(
             objective,
-            *self._plan(objective),
+            solver,
+            tol,
             start=lambda: objective.point(earlier) if earlier else objective.start(),
             parameters_at=objective.coefficients,
             metric="mean loss",
             held_out=held_out,
             warm=earlier is not None,
             fingerprints=[examples.fingerprint() for examples in {given, division.training}],
+            digest=division.digest() if job.checkpoints else "",
         )
 
     def _store(self, parameters: Coefficients) -> Contents:

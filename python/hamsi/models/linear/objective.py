@@ -69,7 +69,7 @@ class LinearObjective(Objective):
         if not np.isfinite(self.mean_squared_norm):
             refuse_non_finite(examples.features, self.compiled.squared_norms())
         self.default_step = 1 / (_CURVATURES[shape.loss.name] * (self.mean_squared_norm + 1))
-        self.shape = shape
+        self.shape, self.cluster = shape, examples.cluster
         self.columns: int = examples.features.shape[1]
         self._examples, self._team, self._make_model = examples, team, make_model
 

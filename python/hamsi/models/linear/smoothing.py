@@ -4,12 +4,22 @@ import math
 import sys
 import time
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from hamsi.models.linear.objective import LinearObjective
-from hamsi.solvers.face import Epoch, EpochStatus, Plan, Run, Solver
+from hamsi.solvers.face import (
+    Epoch,
+    EpochStatus,
+    Plan,
+    Resumable,
+    Run,
+    Solver,
+    State,
+    nested,
+    part_of,
+)
 from hamsi.solvers.objective import Objective, Vector
 
 FIRST_WIDTH = 4.0
@@ -31,6 +41,11 @@ class SmoothedHinge:
 
     solver: Solver
     tol: float
+
+    @property
+    def vectors(self) -> int:
+        """How many arrays of the size of x a run holds."""
+        return getattr(self.solver, "vectors", 2)
 
     def start(self, objective: Objective, x: Vector, plan: Plan) -> Run:
         """Begin a run from x."""
@@ -69,6 +84,14 @@ class _SideBySide:
             next(status for status in ranked if status in statuses),
         )
 
+    def state(self) -> State:
+        parts = (nested(str(output), run.state()) for output, run in enumerate(self._runs))
+        return {name: array for part in parts for name, array in part.items()}
+
+    def restore(self, state: State) -> None:
+        for output, run in enumerate(self._runs):
+            run.restore(part_of(state, str(output)))
+
 
 class _Run:
     _value: float
@@ -100,6 +123,18 @@ class _Run:
             self._check(0.0 if stuck else epoch.gradient_bound or 0.0, change)
             epoch = replace(epoch, passes=epoch.passes + 2)
         return replace(epoch, status=EpochStatus.EXPLORING, gradient_bound=None)
+
+    def state(self) -> State:
+        latest = self._latest.objective, self._latest.loss or 0
+        stage = self._width, self._value, self._change_to_check, self._finished, *latest
+        return {"stage": np.array(stage, float), **cast(Resumable, self._run).state()}
+
+    def restore(self, state: State) -> None:
+        self._width, self._value, self._change_to_check, finished, value, loss = state[
+            "stage"
+        ].tolist()
+        self._finished, self._latest = bool(finished), Epoch(value, loss=loss)
+        cast(Resumable, self._run).restore(state)
 
     def _check(self, of_solver: float, change: float) -> None:
         x, objective = self._run.x, self._objective

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from hamsi.models.base import Seed
 from hamsi.models.classifier import ProbabilisticClassifier
+from hamsi.models.job import Seed
 from hamsi.models.linear.estimator import CHANGE_TOLERANCE, LinearClassifier
 from hamsi.models.linear.objective import Coefficients, LinearObjective
 from hamsi.solvers import Dual, Solver

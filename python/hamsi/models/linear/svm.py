@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
-from hamsi.models.base import Seed
+from hamsi.models.job import Seed
 from hamsi.models.linear.estimator import CHANGE_TOLERANCE, LinearClassifier
 from hamsi.models.linear.objective import LinearObjective
 from hamsi.models.linear.smoothing import SmoothedHinge

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from hamsi.data.examples import Examples
-from hamsi.models.base import Seed
 from hamsi.models.classifier import ProbabilisticClassifier, log_probabilities
+from hamsi.models.job import Seed
 from hamsi.models.network.estimator import Network
 from hamsi.models.network.weights import Activation, Scaling, Weights
 from hamsi.solvers.face import Solver

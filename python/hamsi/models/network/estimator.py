@@ -11,10 +11,12 @@ from hamsi._checks import check_count, check_number
 from hamsi._native import core
 from hamsi._native.threads import make_team
 from hamsi.data.examples import Examples, check_finite
-from hamsi.models.base import HeldOut, Problem, Seed
+from hamsi.models.job import Job, Seed
+from hamsi.models.memory import check_memory
 from hamsi.models.network.objective import NetworkObjective, Setup, feature_scaling
 from hamsi.models.network.weights import Activation, Scaling, Shape, Weights
-from hamsi.models.tabular import Division, Tabular
+from hamsi.models.problem import Division, HeldOut, Problem
+from hamsi.models.tabular import Tabular
 from hamsi.solvers import Sgd, Solver
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.objective import Vector
@@ -23,6 +25,7 @@ from hamsi.storage.contents import Contents, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
 STEPS_TO_HALVE = 2000
+ROWS_IN_A_PASS = 384  # The core keeps each unit's value and slope for this many at most.
 
 
 class Network(Tabular[Weights]):
@@ -104,9 +107,8 @@ class Network(Tabular[Weights]):
     def _raw_outputs(self, X: Any) -> Vector:
         return self._fitted.outputs(self._features(X), make_team(self.n_jobs))
 
-    def _setup(self, examples: Examples, seed: int) -> Setup:
-        team = make_team(self.n_jobs)
-        features, targets = feature_scaling(examples, team), self._target_scaling(examples)
+    def _setup(self, examples: Examples, job: Job) -> Setup:
+        features, targets = feature_scaling(examples, job.team), self._target_scaling(examples)
         hidden = np.ravel(np.array(self.hidden_layer_sizes, object)).tolist()
         rates = (
             [self.drop_rate] * len(hidden)
@@ -142,17 +144,21 @@ class Network(Tabular[Weights]):
             self._loss_kind(),
             alpha,
             max_norm,
-            seed,
-            team,
+            job.seed,
+            job.team,
             self._copy_with,
         )
 
     def _earlier(self) -> Weights | None:
         return getattr(self, "parameters_", None) if self.warm_start else None
 
-    def _objective(self, examples: Examples, seed: int) -> NetworkObjective:
-        subsets = examples.subset_count(Dealing.wanted_by(resolve_solver(self.solver)).subsets)
-        return NetworkObjective(examples, self._setup(examples, seed), subsets)
+    def _objective(self, examples: Examples, job: Job) -> NetworkObjective:
+        setup, solver = self._setup(examples, job), self._solver(examples.count_all())
+        data = examples.nbytes + 4 * min(len(examples), ROWS_IN_A_PASS) * 2 * sum(setup.shape.sizes)
+        check_memory(4 * setup.shape.weight_count, solver, data, job.cluster, "use smaller layers")
+        return NetworkObjective(
+            examples, setup, examples.subset_count(Dealing.wanted_by(solver).subsets)
+        )
 
     def _solver(self, rows: int) -> Solver:
         solver = resolve_solver(self.solver)
@@ -170,8 +176,8 @@ class Network(Tabular[Weights]):
             decay=batches / STEPS_TO_HALVE,
         )
 
-    def _problem(self, given: Examples, division: Division, seed: int) -> Problem[Weights]:
-        objective, earlier = self._objective(division.training, seed), self._earlier()
+    def _problem(self, given: Examples, division: Division[Examples], job: Job) -> Problem[Weights]:
+        objective, earlier = self._objective(division.training, job), self._earlier()
         held_out = None
         if (validation := division.validation) is not None:
             check_finite(validation.features)
@@ -179,7 +185,7 @@ class Network(Tabular[Weights]):
             held_out = HeldOut(division.description, judge.mean_loss, validation.fingerprint())
         return Problem(
             objective,
-            self._solver(len(division.training)),
+            self._solver(objective.terms),
             self.tol,
             start=lambda: earlier.as_start() if earlier else objective.start(),
             parameters_at=objective.weights,
@@ -188,6 +194,7 @@ class Network(Tabular[Weights]):
             held_out=held_out,
             warm=earlier is not None,
             fingerprints=[examples.fingerprint() for examples in {given, division.training}],
+            digest=division.digest() if job.checkpoints else "",
         )
 
     def _mean_loss(self, parameters: Weights, examples: Examples) -> float:

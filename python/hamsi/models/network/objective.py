@@ -98,7 +98,10 @@ class NetworkObjective(Objective):
 
     @cached_property
     def _sample(self) -> "NetworkObjective":
-        rows = np.flatnonzero(self._examples.weights)
-        if len(rows) > TRAINING_SAMPLE:
-            rows = np.sort(np.random.default_rng(0).choice(rows, TRAINING_SAMPLE, replace=False))
+        rows, cluster = np.flatnonzero(self._examples.weights), self._examples.cluster
+        counts = cluster.everyones(len(rows))
+        if sum(counts) > TRAINING_SAMPLE:
+            picks = np.random.default_rng(0).choice(sum(counts), TRAINING_SAMPLE, replace=False)
+            picks = np.sort(picks) - sum(counts[: cluster.rank])
+            rows = rows[picks[(picks >= 0) & (picks < len(rows))]]
         return NetworkObjective(self._examples[rows], self.setup)

@@ -10,10 +10,11 @@ from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.utils.validation import validate_data
 
 from hamsi._native import core
+from hamsi.cluster import Cluster
 from hamsi.data.examples import Examples
 from hamsi.models.network.estimator import Network
 from hamsi.models.network.weights import Scaling
-from hamsi.models.tabular import FEATURE_CHECKS, sample_weights
+from hamsi.models.tabular import FEATURE_CHECKS
 from hamsi.solvers.objective import Vector
 from hamsi.training.report import Report, Scores
 
@@ -50,9 +51,8 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def _learn_examples(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Examples:
-        examples = self._examples(X, y, reset=True)
-        return replace(examples, weights=sample_weights(sample_weight, len(examples)))
+    def _learn_columns(self, X: Any, y: Any, cluster: Cluster) -> Examples:
+        return self._examples(X, y, reset=True)
 
     def _known_examples(self, X: Any, y: Any) -> Examples:
         return self._examples(X, y, reset=False)
@@ -75,9 +75,9 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
         return core.LossKind.SQUARED
 
     def _target_scaling(self, examples: Examples) -> Scaling:
-        targets = np.asarray(examples.targets)
-        means = np.average(targets, 0, examples.weights)
-        deviations = np.sqrt(np.average((targets - means) ** 2, 0, examples.weights))
+        targets, shares = np.asarray(examples.targets), examples.shares(np.float64)[:, None]
+        means = examples.cluster.reduce((shares * targets).sum(axis=0))
+        deviations = np.sqrt(examples.cluster.reduce((shares * (targets - means) ** 2).sum(axis=0)))
         # A constant target gets a deviation too small to show in its predictions.
         return Scaling(means, 1 / np.maximum(deviations, 1e-9 * np.abs(means) + 1e-300))
 

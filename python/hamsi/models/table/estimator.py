@@ -1,7 +1,7 @@
 """Any classifier, behind the steps that a table with blanks and text needs."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -14,14 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from hamsi._checks import check_count
 from hamsi._files import PathLike, replacing
+from hamsi.cluster import Cluster
 from hamsi.data.arrays import as_floats
 from hamsi.data.examples import Examples
 from hamsi.data.named_columns import NamedColumns, label_column
-from hamsi.models.base import Callback
 from hamsi.models.classifier import Classifier
+from hamsi.models.job import Callback, Callbacks, Job
 from hamsi.models.loading import restore
+from hamsi.models.problem import NO_SHARE
 from hamsi.models.table.encoding import Encoding
 from hamsi.storage import files
+from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, expect, from_json
 from hamsi.storage.settings import decode_setting, encode_setting
 from hamsi.training.report import Report
@@ -80,51 +83,42 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validation: Any = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
-        callbacks: Callback | Iterable[Callback] | None = None,
+        callbacks: Callbacks = None,
+        checkpoint: Checkpoint | PathLike | None = None,
+        comm: Any = None,
     ) -> Self:
         """Learn the columns, and fit the classifier. A warm start keeps the columns as they were.
 
         `X` is the table, and `y` its labels or the name of the column that holds them. The other
-        arguments are the classifier's, with a table wherever it takes features.
+        arguments are the classifier's, with a table wherever it takes features. In a cluster, every
+        process needs some rows.
         """
         check_count("max_categories", self.max_categories, 2)
         classifier, encoding = self._starting_point()
-        if encoding is None:
-            chosen = [self.categorical] if isinstance(self.categorical, str) else self.categorical
-            table = NamedColumns.of(X, but=y if isinstance(y, str) else None)
-            table = table.typed([str(name) for name in chosen], infer=True)
-        else:
-            table = NamedColumns.of(X, encoding.names)
-        labels = label_column(X, y)
-        if len(labels) != len(table):
-            raise ValueError(f"there are {len(labels)} labels for {len(table)} rows")
-
-        request = classifier._validation_request(validation, X_val, y_val, len(table))
-        split = _split(classifier, labels, request)
-        if encoding is None:
-            rows = _with_weight(split.training, sample_weight, len(table))
-            encoding = Encoding.learn(table[rows], self.max_categories)
-        request = split.validation
-        if isinstance(request, tuple | list) and len(request) == 2:
-            request = encoding.encode(request[0]), label_column(*request)
-
-        def adapt(callback: Callback) -> Callback:
-            return lambda end: callback(
-                replace(end, model=lambda: copy.copy(self)._adopt(end.model(), encoding))
-            )
-
-        listed = [callbacks] if callable(callbacks) else callbacks or ()
         try:
-            classifier.fit(
-                encoding.encode(table),
-                labels,
-                sample_weight,
-                validation=request,
-                callbacks=[adapt(callback) for callback in listed],
-            )
+            with classifier._job(callbacks, comm, checkpoint) as job:
+                table = self._table(X, y, encoding, job.cluster)
+                labels = label_column(X, y)
+                if len(labels) != len(table):
+                    raise ValueError(f"there are {len(labels)} labels for {len(table)} rows")
+                rows = job.cluster.total(len(table))
+                request = classifier._validation_request(
+                    validation, X_val, y_val, job.cluster, rows
+                )
+                split = _split(classifier, labels, request, job)
+                if encoding is None:
+                    training = table[_with_weight(split.training, sample_weight, len(table))]
+                    encoding = Encoding.learn(training.pooled(job.cluster), self.max_categories)
+                request = split.validation
+                if isinstance(request, tuple | list) and len(request) == 2:
+                    request = encoding.encode(request[0]), label_column(*request)
+                job = replace(job, callbacks=[self._adapted(it, encoding) for it in job.callbacks])
+                classifier._fit(
+                    encoding.encode(table), labels, sample_weight, lambda _: request, job
+                )
         finally:
             # A fit that Ctrl-C ended has a report too, and its best weights are kept.
-            if report := getattr(classifier, "report_", None):
+            if (report := getattr(classifier, "report_", None)) and encoding:
                 classifier.report_ = replace(
                     report,
                     validation_data=split.description or report.validation_data,
@@ -226,6 +220,26 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         earlier = self.classifier_._copy_with(self.classifier_.parameters_)
         return earlier.set_params(**fresh.get_params(deep=False)), self.encoding_
 
+    def _table(self, X: Any, y: Any, encoding: Encoding | None, cluster: Cluster) -> NamedColumns:
+        if encoding is not None:
+            return NamedColumns.of(X, encoding.names)
+        chosen = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        table = NamedColumns.of(X, but=y if isinstance(y, str) else None)
+        cluster.agree("their columns", list(table.columns))
+        typed = table.typed([str(name) for name in chosen], infer=True)
+        # A column is one of categories if it is so in any process.
+        categorical = cluster.fold(set(typed.categorical), set.union)
+        return (
+            typed
+            if categorical == set(typed.categorical)
+            else table.typed(categorical, infer=False)
+        )
+
+    def _adapted(self, callback: Callback, encoding: Encoding) -> Callback:
+        return lambda end: callback(
+            replace(end, model=lambda: copy.copy(self)._adopt(end.model(), encoding))
+        )
+
     def _adopt(self, classifier: Classifier[Any], encoding: Encoding) -> Self:
         self.classifier_, self.encoding_ = classifier, encoding
         self.feature_names_in_ = np.array(encoding.names, object)
@@ -233,14 +247,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
 
-def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any) -> _Split:
+def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any, job: Job) -> _Split:
     """Choose the held-out rows as the classifier would, before anything is learned from them."""
     rows = np.arange(len(labels))
-    if request is None or isinstance(request, tuple | list):
+    if request is None or request is NO_SHARE or isinstance(request, tuple | list):
         return _Split(rows, request)
     classes = np.unique(labels, return_inverse=True)[1].astype(np.int32)
-    numbered = Examples(rows[:, None], classes, np.ones(len(rows)))
-    division = classifier._divide(numbered, request, classifier._draw_seed())
+    numbered = Examples(rows[:, None], classes, np.ones(len(rows)), None, job.cluster)
+    division = classifier._divide(numbered, request, job.seed)
     if division.validation is None:
         return _Split(rows, None)
     training, held_out = division.training.features[:, 0], division.validation.features[:, 0]

@@ -1,0 +1,5 @@
+"""The processes that share one fit. Only `hamsi.cluster.mpi` imports MPI."""
+
+from hamsi.cluster.base import ALONE, Cluster, ClusterError, joined
+
+__all__ = ["ALONE", "Cluster", "ClusterError", "joined"]

@@ -1,0 +1,94 @@
+"""The circumstances of one fit: its seed, threads, processes, callbacks and checkpoints."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from hamsi._checks import check_count
+from hamsi._files import PathLike
+from hamsi._native import LEVEL, core
+from hamsi.cluster import ALONE, Cluster
+from hamsi.storage.checkpoints import Checkpoint, CheckpointFiles
+from hamsi.storage.settings import encode_setting
+from hamsi.training.history import Record
+
+Seed = int | np.random.RandomState | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpochEnd(Record):
+    """What a callback receives: an epoch's record, and `model()` for a copy as it now stands.
+
+    The clock is stopped during callbacks. `model` works only until the callback returns.
+    """
+
+    model: Callable[[], Any] = field(repr=False)
+
+
+Callback = Callable[[EpochEnd], bool | None]
+Callbacks = Callback | Iterable[Callback] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What one call of `fit` has to work with, beside its data and the estimator's settings."""
+
+    seed: int
+    team: core.Team
+    cluster: Cluster
+    callbacks: Sequence[Callback]
+    checkpoints: CheckpointFiles | None
+    began: float
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        cluster: Cluster = ALONE,
+        callbacks: Callbacks = None,
+        checkpoint: Checkpoint | PathLike | None = None,
+    ) -> Self:
+        """Settle what the estimator leaves open, in the same way in every process."""
+        began = time.perf_counter()
+        seed = cluster.leaders(_draw_seed(estimator.random_state))
+        team = cluster.team(estimator.n_jobs)
+        if cluster.size > 1:
+            shared = _binding_settings(estimator, cluster) | {"number of threads": team.parts}
+            shared["use of a checkpoint"] = checkpoint is not None
+            if any(theirs != shared for theirs in cluster.everyones(shared)):
+                for name, value in shared.items():
+                    cluster.agree(f"their {name}", repr(value))
+        files = None
+        if checkpoint is not None:
+            wanted = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+            files = CheckpointFiles(wanted, _binding_settings(estimator, cluster), cluster)
+            if files.heading is not None:
+                seed, team = files.heading.seed, cluster.team(files.heading.parts)
+        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
+        return cls(seed, team, cluster, listed, files, began)
+
+
+def _draw_seed(random_state: Seed) -> int:
+    if isinstance(random_state, Integral):
+        return check_count("random_state", random_state, 0, 2**64 - 1)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def _binding_settings(estimator: Any, cluster: Cluster) -> dict[str, Any]:
+    """Those on which the path of a fit depends."""
+    settings = estimator.get_params(deep=False)
+    return {
+        "estimator": type(estimator).__name__,
+        "number of processes": cluster.size,
+        "instruction set (HAMSI_ISA)": LEVEL,
+        **{
+            name: encode_setting(value)
+            for name, value in settings.items()
+            if name not in ("time_limit", "verbose")
+        },
+    }

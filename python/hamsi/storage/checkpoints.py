@@ -1,0 +1,166 @@
+"""Checkpoints: everything that a fit needs in order to go on as if it had never stopped.
+
+Process 0 writes the file that the caller names. Each other process first writes a file of its own,
+into whichever of two slots the last checkpoint does not use. So process 0's one rename moves all of
+them to the new checkpoint at once.
+"""
+
+import json
+import os
+import secrets
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from hamsi._checks import check_number
+from hamsi._files import PathLike, check_writable, remove_leftovers
+from hamsi.cluster import Cluster
+from hamsi.storage import files
+from hamsi.storage.contents import Contents, from_json
+from hamsi.training.loop import Loop, Standing
+
+KIND = "checkpoint"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where a fit saves its state, and goes on from if the file is already there.
+
+    Attributes:
+        path: The file. In a cluster, process k > 0 keeps `path.k-a` and `path.k-b` beside it.
+        every: The seconds between saves, which come at the end of an epoch. 0 saves every epoch.
+    """
+
+    path: PathLike
+    every: float = 60.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, str | os.PathLike):
+            raise TypeError(f"a checkpoint is a file's path or a Checkpoint, not {self.path!r}")
+        check_number("every", self.every)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a fit must know of a checkpoint before it is set up.
+
+    Attributes:
+        settings: What must be the same for the fit to go on, by a name that an error can use.
+        seed, parts: Chosen anew by each fit unless they are set, so a resumed one adopts these.
+        slot, token: Where the other processes' files are, and what they have in common.
+    """
+
+    settings: dict[str, Any]
+    seed: int
+    parts: int
+    slot: str
+    token: str
+
+
+class CheckpointFiles:
+    """One fit's checkpoints. It reads the last one, if any, and refuses other settings at once.
+
+    Attributes:
+        heading: The last checkpoint's.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, settings: Mapping[str, Any], cluster: Cluster
+    ) -> None:
+        self._path, self._every, self._cluster = Path(checkpoint.path), checkpoint.every, cluster
+        self._settings = json.loads(json.dumps(settings))
+        self._saved_at = time.perf_counter()
+        self._inputs: Mapping[str, str] = {}
+        self._stored: Contents | None = None
+        self.heading: Heading | None = None
+        for path in {self._own_path(slot) for slot in "ab"}:
+            check_writable(path)
+            remove_leftovers(path)
+        if cluster.leads and self._path.exists():
+            self._stored = files.read(self._path, KIND)
+            with self._reading():
+                self.heading = from_json(Heading, self._stored.facts["heading"])
+        self.heading = cluster.leaders(self.heading)
+        if self.heading is None:
+            return
+        for name, then in self.heading.settings.items():
+            if (now := self._settings.get(name)) != then:
+                raise self._refusal(f"its {name} was {then!r}, not {now!r}")
+        if not cluster.leads:
+            self._stored = files.read(self._own_path(self.heading.slot), KIND)
+
+    def attach(self, loop: Loop, inputs: Mapping[str, str], seed: int, parts: int) -> None:
+        """Put the loop where the last checkpoint left it, and have it save from now on.
+
+        `inputs` are hashes of what this process's fit starts from, by a name for errors.
+        """
+        if not (hasattr(loop.run, "state") and hasattr(loop.run, "restore")):
+            raise TypeError("a checkpoint needs a solver whose runs have state() and restore()")
+        self._inputs = inputs
+        stored, self._stored = self._stored, None
+        if stored is not None and self.heading is not None:
+            self._resume(loop, stored, self.heading)
+        self.heading = self.heading or Heading(self._settings, seed, parts, "b", "")
+        loop.on_epoch = self._save_if_due
+
+    def _resume(self, loop: Loop, stored: Contents, heading: Heading) -> None:
+        with self._reading():
+            token, inputs = stored.facts["heading"]["token"], dict(stored.facts["inputs"])
+        if token != heading.token:
+            raise self._refusal(f"{self._own_path(heading.slot)} belongs to another checkpoint")
+        for name, digest in self._inputs.items():
+            if inputs.get(name) != digest:
+                raise self._refusal(f"it was made with other {name}")
+        with self._reading():
+            loop.restore(from_json(Standing, stored.facts["standing"]), stored.arrays)
+
+    def _save_if_due(self, loop: Loop, last: bool) -> None:
+        if last or self._cluster.any(time.perf_counter() - self._saved_at >= self._every):
+            self._save(loop)
+
+    def _save(self, loop: Loop) -> None:
+        assert self.heading is not None
+        cluster, slot = self._cluster, "a" if self.heading.slot == "b" else "b"
+        token = cluster.leaders(secrets.token_hex(8))
+        heading = Heading(self._settings, self.heading.seed, self.heading.parts, slot, token)
+        standing, arrays = loop.state()
+        facts = {"heading": asdict(heading), "inputs": self._inputs, "standing": asdict(standing)}
+
+        def wrote(own_turn: bool) -> bool:
+            return not cluster.any(own_turn and not self._write(slot, Contents(facts, arrays)))
+
+        if wrote(not cluster.leads) and wrote(cluster.leads):
+            self.heading = heading
+        self._saved_at = time.perf_counter()
+
+    def _write(self, slot: str, contents: Contents) -> bool:
+        """A full disk should not cost the fit, which may well finish without another checkpoint."""
+        path = self._own_path(slot)
+        try:
+            files.write(path, contents, KIND)
+        except OSError as error:
+            message = f"cannot save the checkpoint {path} ({error}); any earlier one still stands"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            return False
+        return True
+
+    def _own_path(self, slot: str) -> Path:
+        rank = self._cluster.rank
+        return self._path.with_name(f"{self._path.name}.{rank}-{slot}") if rank else self._path
+
+    def _refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"cannot resume from {self._path}: {reason}. To start afresh, delete it or name "
+            "another file"
+        )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError) as error:
+            raise self._refusal(f"it is not consistent ({error})") from None

@@ -1,0 +1,383 @@
+"""Fits that run alike in one process and under mpiexec. As a script, it runs them all.
+
+Starting a job takes far longer than these fits, so one job runs every scenario, and leaves each
+process's results in a file for the tests.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import ShuffleSplit
+
+import hamsi
+from hamsi import LinearSVM, MatrixFactorization, MLPClassifier, MLPRegressor, SoftmaxRegression
+from hamsi.cluster import joined
+from hamsi.data.synthetic import synthetic_ratings
+from hamsi.solvers import Hamsi, Lbfgs, Sgd
+
+SCENARIOS = {}
+
+
+@dataclass(frozen=True)
+class Place:
+    """One process's place in a job. Of three processes, the middle one gets no data."""
+
+    comm: object = None
+    folder: Path | None = None
+
+    @property
+    def rank(self):
+        return self.comm.rank if self.comm else 0
+
+    @property
+    def size(self):
+        return self.comm.size if self.comm else 1
+
+    @property
+    def is_last(self):
+        return self.rank == self.size - 1
+
+    def rows(self, count):
+        cuts = {1: [0, 1], 2: [0, 0.3, 1], 3: [0, 0.6, 0.6, 1]}[self.size]
+        return np.arange(int(cuts[self.rank] * count), int(cuts[self.rank + 1] * count))
+
+    def of(self, *columns):
+        return tuple(column[self.rows(column.shape[0])] for column in columns)
+
+    def fit(self, model, *columns, **options):
+        return model.fit(*self.of(*columns), comm=self.comm, **options)
+
+
+def scenario(function, name=None):
+    SCENARIOS[name or function.__name__] = function
+    return function
+
+
+@cache
+def ratings(text=False, users=300):
+    whole = synthetic_ratings(users, 150, 50 * users, seed=3)
+    whole = whole[np.random.default_rng(0).permutation(len(whole))]
+    if text:
+        users, items = (
+            np.char.add(tag, ids.astype(str))
+            for tag, ids in (("ü", whole.users), ("i", whole.items))
+        )
+        whole = hamsi.Ratings(users, items, whole.values)
+    return whole.split(0.1)
+
+
+@cache
+def table(classes=3, rows=2500):
+    """Sorted by class, so that no process sees every label."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(rows, 12)) * (rng.random((rows, 12)) < 0.6)
+    y = (X @ rng.normal(size=(12, classes)) + rng.normal(size=(rows, classes))).argmax(1)
+    order = np.argsort(y, kind="stable")
+    return X[order], np.array(["hamsi", "levrek", "palamut"])[y[order]]
+
+
+def full_batch(**settings):
+    return MatrixFactorization(5, solver="lbfgs", max_epochs=6, n_jobs=1, **settings)
+
+
+def fit_ratings(place, model, text=False, users=300, **options):
+    return place.fit(model(), ratings(text, users)[0], **options)
+
+
+def fit_table(place, model, classes=3, form=np.asarray, **options):
+    X, y = table(classes)
+    return place.fit(model(), form(X), y, **options)
+
+
+network = partial(MLPClassifier, (20, 9), max_epochs=3, early_stopping=False)
+softmax = partial(SoftmaxRegression, max_epochs=5, tol=0)
+
+SAME_RATINGS = {
+    "lbfgs": {"model": full_batch},
+    "text_ids": {"model": full_batch, "text": True},
+    "no_biases": {"model": partial(full_batch, biases=False, init="normal")},
+    "held_out": {"model": full_batch, "validation": 0.2},
+    "colours": {"model": lambda: full_batch().set_params(solver=Hamsi(subsets=1, scheme="color"))},
+    "threads": {"model": lambda: full_batch().set_params(n_jobs=2), "users": 1500},
+}
+SAME_TABLES = {
+    "softmax": {"model": softmax},
+    "logistic": {"model": partial(softmax, solver="lbfgs", class_weight="balanced"), "classes": 2},
+    "sparse": {"model": softmax, "form": sparse.csr_array},
+    "newton": {"model": partial(softmax, solver="newton", max_epochs=2)},
+    "mini_batches": {"model": partial(softmax, solver=Sgd(batch_size=50))},
+    "hinge": {"model": partial(LinearSVM, solver="lbfgs", max_epochs=4)},
+    "squared_hinge": {
+        "model": partial(LinearSVM, loss="squared_hinge", solver="lbfgs", max_epochs=3)
+    },
+    "adam_with_dropout": {"model": partial(network, input_drop_rate=0.1, activation="tanh")},
+    "network_lbfgs": {"model": partial(network, solver="lbfgs", drop_rate=0, activation="tanh")},
+}
+for name, options in SAME_RATINGS.items():
+    scenario(partial(fit_ratings, **options), name)
+for name, options in SAME_TABLES.items():
+    scenario(partial(fit_table, **options), name)
+
+
+@scenario
+def split_by_user(place):
+    train = ratings()[0]
+    return full_batch().fit(train[train.users % place.size == place.rank], comm=place.comm)
+
+
+@scenario
+def weights_in_one_shard(place):
+    (own,) = place.of(ratings()[0])
+    heavy = np.isin(place.rows(len(ratings()[0])), np.arange(1000))
+    return full_batch().fit(
+        own, sample_weight=1 + 2 * heavy if heavy.any() else None, comm=place.comm
+    )
+
+
+@scenario
+def one_process_has_all(place):
+    train, test = ratings()
+    given = (train, test) if place.is_last else (None, None)
+    return full_batch().fit(given[0], validation=given[1], comm=place.comm)
+
+
+@scenario
+def one_user(place):
+    return place.fit(full_batch(), hamsi.Ratings([7] * 6, range(6), [1, 2, 3, 4, 5, 2]))
+
+
+@scenario
+def warm_start(place):
+    model = full_batch(warm_start=True).fit(ratings()[0])
+    return place.fit(model, ratings()[0])
+
+
+@scenario
+def given_validation(place):
+    X, y = table()
+    held_out = (X[::7] + 0.1, y[::7]) if place.is_last else None
+    return place.fit(softmax(), X, y, validation=held_out)
+
+
+@scenario
+def regressor(place):
+    X, _ = table()
+    model = MLPRegressor(10, activation="tanh", max_epochs=2, early_stopping=False)
+    return place.fit(model, X, 100 + X[:, :2] ** 2, 1 + np.arange(len(X)) % 3)
+
+
+def frame():
+    X, y = table()
+    # The first rows alone would pass for numbers.
+    size = np.where(np.arange(len(X)) < 2000, "1", np.where(X[:, 2] > 0, "big", "small"))
+    return pd.DataFrame(
+        {"a": np.where(X[:, 0] > 1, np.nan, X[:, 0]), "b": X[:, 1], "size": size}
+    ), y
+
+
+@scenario
+def raw_table(place):
+    columns, y = frame()
+    rows = np.array_split(np.arange(len(y)), place.size)[place.rank]
+    model = hamsi.TableClassifier(softmax(), categorical=["size"])
+    return model.fit(columns.iloc[rows], y[rows], comm=place.comm)
+
+
+@scenario
+def default_hamsi(place):
+    return fit_ratings(place, MatrixFactorization, users=1500)
+
+
+@scenario
+def default_svm(place):
+    return fit_table(place, LinearSVM, classes=2)
+
+
+@scenario
+def early_stopping(place):
+    return fit_table(
+        place, partial(MLPClassifier, 30, early_stopping=hamsi.EarlyStopping(1), random_state=None)
+    )
+
+
+@scenario
+def splitter(place):
+    return fit_ratings(place, full_batch, validation=ShuffleSplit(1, random_state=0))
+
+
+def endless():
+    return MatrixFactorization(4, solver=Hamsi(merge_below=0, step=1e-3), tol=0, n_jobs=1)
+
+
+@scenario
+def callback_in_one(place):
+    seen = []
+
+    def watch(end):
+        seen.append(len(end.model().user_ids_))
+        return end.epoch == 3
+
+    return fit_ratings(place, endless, callbacks=watch if place.is_last else None), seen
+
+
+@scenario
+def time_limit_in_one(place):
+    return fit_ratings(
+        place, lambda: endless().set_params(time_limit=0.05 if place.is_last else None)
+    )
+
+
+@scenario
+def ctrl_c_in_one(place):
+    def press(end):
+        if end.epoch == 2 and place.is_last:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.01)
+
+    model = endless()
+    try:
+        place.fit(model, ratings()[0], callbacks=press)
+    except KeyboardInterrupt:
+        return model
+
+
+@scenario
+def threads_by_default(place):
+    with joined(place.comm) as cluster:
+        return cluster.team(None).parts
+
+
+# --- Failures ---
+
+
+@scenario
+def nan_in_one(place):
+    X, y = place.of(*table())
+    X[3:4] = np.nan if place.is_last else 0
+    return softmax().fit(X, y, comm=place.comm)
+
+
+@scenario
+def callback_fails_in_one(place):
+    return fit_ratings(
+        place, endless, callbacks=lambda end: place.is_last and end.epoch == 2 and 1 / 0
+    )
+
+
+@scenario
+def mixed_ids(place):
+    return place.fit(full_batch(), ratings(text=place.is_last)[0])
+
+
+@scenario
+def mixed_settings(place):
+    return fit_ratings(place, lambda: full_batch(penalty=1 + place.is_last))
+
+
+@scenario
+def mixed_columns(place):
+    return fit_table(place, softmax, form=lambda X: X[:, place.is_last :])
+
+
+@scenario
+def mixed_warm_starts(place):
+    model = full_batch(warm_start=True).fit(ratings()[0][place.rank :])
+    return place.fit(model, ratings()[0])
+
+
+@scenario
+def out_of_step(place):
+    with joined(place.comm) as cluster:
+        cluster.reduce(np.zeros(100 + place.is_last))
+
+
+@scenario
+def no_data(place):
+    return full_batch().fit(None, comm=place.comm)
+
+
+@scenario
+def no_communicator(place):
+    return full_batch().fit(ratings()[0], comm="world")
+
+
+for name in "sgd", "als":
+    scenario(
+        partial(fit_ratings, model=partial(MatrixFactorization, solver=name)), f"refused_{name}"
+    )
+for name in "dual", "sgd":
+    scenario(partial(fit_table, model=partial(LinearSVM, solver=name)), f"refused_svm_{name}")
+
+
+# --- Checkpoints ---
+
+
+class CrashError(Exception):
+    pass
+
+
+def crash_at(epoch):
+    def callback(end):
+        if end.epoch == epoch:
+            raise CrashError
+
+    return callback
+
+
+def resumed(place, fit, name):
+    """An unbroken fit's model, that of one broken off twice, and the epochs of its last part."""
+    checkpoint, epochs = hamsi.Checkpoint(place.folder / name, every=0), []
+    for epoch in 2, 5:
+        try:
+            fit(place, checkpoint=checkpoint, callbacks=crash_at(epoch))
+        except CrashError:
+            continue
+    again = fit(place, checkpoint=checkpoint, callbacks=lambda end: epochs.append(end.epoch))
+    return fit(place), again, epochs
+
+
+RESUMED = {
+    "resumed_ratings": partial(
+        fit_ratings, model=partial(MatrixFactorization, 6, tol=1e-5), validation=0.1
+    ),
+    "resumed_svm": partial(fit_table, model=partial(LinearSVM, solver=Lbfgs(), max_epochs=12)),
+    "resumed_network": partial(
+        fit_table, model=partial(network, max_epochs=7, early_stopping=True)
+    ),
+}
+for name, fit in RESUMED.items():
+    scenario(partial(resumed, fit=fit, name=name), name)
+
+
+@scenario
+def other_data_in_one(place):
+    (own,) = place.of(ratings()[0])
+    for part in own, own[place.is_last :]:
+        full_batch().fit(part, checkpoint=place.folder / "other", comm=place.comm)
+
+
+def run(name, place):
+    with warnings.catch_warnings(action="ignore"):
+        return SCENARIOS[name](place)
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    here, results = Place(MPI.COMM_WORLD, Path(sys.argv[1])), {}
+    for name in sys.argv[2:] or SCENARIOS:
+        try:
+            results[name] = run(name, here)
+        except Exception as error:
+            results[name] = error
+    (here.folder / f"{here.rank}.pickle").write_bytes(pickle.dumps(results))
