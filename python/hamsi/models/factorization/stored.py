@@ -11,6 +11,8 @@ from hamsi.models.factorization.seen import Seen
 from hamsi.storage.contents import Contents, expect, from_json
 
 _LARGEST = float(np.finfo(np.float32).max)
+# Below any mean of 32-bit numbers, and still safe to square.
+_SMALLEST = 1e-100
 
 
 def store(model: Factors, *, with_seen: bool) -> Contents:
@@ -51,7 +53,7 @@ def _facts(contents: Contents) -> FitFacts:
     for name, value in asdict(facts).items():
         expect(abs(value) <= _LARGEST, f"its {name} is {value}, not a finite 32-bit number")
     expect(facts.lowest <= facts.highest, "its lowest rating is above its highest")
-    expect(min(facts.scale, facts.mean_weight) > 0, "its scale or mean weight is not positive")
+    expect(min(facts.scale, facts.mean_weight) > _SMALLEST, "its scale or mean weight is too small")
     expect(min(facts.per_row, facts.per_rating, facts.bias) >= 0, "its penalty is negative")
     return facts
 
