@@ -140,3 +140,11 @@ def test_a_line_break_in_the_first_cell_of_an_irregular_file(write, line_break):
 def test_cut_off_utf_16(write):
     with pytest.raises(ValueError, match="cut off, or needs another encoding="):
         read_ratings(write("1,2,3\n".encode("utf-16")[:-1]))
+
+
+@pytest.mark.parametrize("before_the_edge", [0, 2, 4])
+def test_a_cut_off_row_at_the_edge_of_duckdbs_buffer(write, before_the_edge):
+    row = "1,2,3," + "x" * 1017 + "\n"
+    rows = row * (2**13 - 1) + row[: -1 - before_the_edge] + "\n"
+    with pytest.raises(ValueError, match="line 8193: it has 1 cell"):
+        read_ratings(write(rows + "1234"))

@@ -169,3 +169,8 @@ def test_parquet_labels_may_be_truth_values(tmp_path):
     assert read_labelled(path).labels.tolist() == ["True", "False"]
     schema = Schema(1, ("a",), np.array([False, True]))
     assert read_labelled(path, schema=schema).labels.tolist() == [True, False]
+
+
+def test_libsvm_rows_do_not_vanish_into_a_comment(file):
+    with pytest.raises(ValueError, match=r"line 1: it ends with \\r alone"):
+        read_labelled(file("1 1:2 # note\r0 2:3\r"))

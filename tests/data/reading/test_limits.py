@@ -79,3 +79,14 @@ def test_a_row_too_long_for_duckdb(write):
     cell = '"' + ("x" * 1000 + "\n") * 100 + '",'
     with pytest.raises(ValueError, match="a row may be too long"):
         read_labelled(write(("1," * 100 + "0\n") * 200 + " \n" + cell * 100 + "0\n"))
+
+
+def test_a_late_line_longer_than_duckdbs_buffers(write):
+    with pytest.raises(ValueError, match="line 301: it has 1,048,576 characters or more"):
+        read_ratings(write("1,2,3\n" * 300 + "1," + "x" * 20_000_000 + ",3\n1,2,3\n"))
+
+
+@pytest.mark.parametrize("end", ["", "1,2,3\n"])
+def test_the_zeros_of_a_halted_download_are_not_passed_over(write, end):
+    with pytest.raises(ValueError, match="line 301: it holds zero bytes"):
+        read_ratings(write("1,2,3\n" * 300 + "\0" * 20_000_000 + end))

@@ -42,6 +42,9 @@ class LibsvmFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        # scikit-learn would see one line, and take all that follows a "#" for a comment.
+        if next(read_lines(path)).endswith("\r"):
+            raise LineError(r"it ends with \r alone; save the file with \n or \r\n", 1)
         try:
             with path.open("rb") as stream:
                 self._by_index, self.labels = _parse(stream)

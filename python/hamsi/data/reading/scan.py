@@ -9,9 +9,15 @@ import duckdb
 
 from hamsi.data.reading.database import file_literal, literal
 from hamsi.data.reading.dialect import has_quoting
+from hamsi.data.reading.text import MAX_LINE_CHARACTERS
 
 # What a scan raises for a file that is not as regular as it was told.
-OBJECTIONS = (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException)
+OBJECTIONS = (
+    duckdb.InvalidInputException,
+    duckdb.ConversionException,
+    duckdb.IOException,
+    duckdb.NotImplementedException,
+)
 
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t ])"[^"]*"(?![^,;|\t\r\n ])')
 # A quarter of DuckDB's default, which saves filling fresh memory.
@@ -37,6 +43,21 @@ class Scan:
             header = false, auto_detect = false, strict_mode = true, compression = 'none',
             hive_partitioning = false, buffer_size = {_BUFFER_BYTES}
         )"""
+
+
+def may_drop_a_line(path: Path) -> bool:
+    """Whether a line fills a buffer, or ends the file, unfinished, at the start of one.
+
+    DuckDB drops those without a word: the zeros after a halted download, or a row cut short.
+    """
+    step = MAX_LINE_CHARACTERS  # It divides the buffer's size.
+    with path.open("rb") as stream:
+        for offset in range(step, path.stat().st_size + 1, step):
+            stream.seek(offset)
+            rest = stream.readline(step)
+            if b"\n" not in rest and b"\r" not in rest:
+                return True
+    return False
 
 
 def can_skip(lines: Sequence[str], skip: int) -> bool:

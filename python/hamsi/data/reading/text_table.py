@@ -21,7 +21,7 @@ from hamsi.data.reading.fields import Column, Field, check_width
 from hamsi.data.reading.header import find_head
 from hamsi.data.reading.mixed_cells import read_mixed, read_texts
 from hamsi.data.reading.plain import read_plain
-from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip
+from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip, may_drop_a_line
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
 from hamsi.data.reading.times import read_times
 
@@ -89,7 +89,9 @@ class TextTable:
         else:
             raise ValueError("it has no rows")
         check_width(self._width)
-        in_place = can_skip(lines, self._skip) and self._evenly_spaced(lines)
+        in_place = (
+            can_skip(lines, self._skip) and self._evenly_spaced(lines) and not may_drop_a_line(path)
+        )
         self._scan = Scan(path, self._delimiter, self._width, self._skip) if in_place else None
 
     def read(self, fields: Sequence[Field]) -> list[Column]:
