@@ -22,8 +22,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^ *```(\w*)(?: title="(.+?)")?\n(.*?)^ *```$', re.DOTALL | re.MULTILINE)
 OUTPUT = {"", "text"}
-# The one exception: a shell line that installs, tests, benchmarks or starts a cluster job.
-NOT_RUN = re.compile(r"\b(pip install|pytest|benchmarks/|reproduce 1m|mpiexec|srun)")
+# The one exception: a shell line that installs, tests, fuzzes, benchmarks or starts a cluster job.
+NOT_RUN = re.compile(r"\b(pip install|pytest|fuzz|benchmarks/|reproduce 1m|mpiexec|srun)")
 
 
 def page_name(page):
