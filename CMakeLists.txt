@@ -15,6 +15,7 @@ else()
   set(all_levels baseline)
 endif()
 set(HAMSI_LEVELS "${all_levels}" CACHE STRING "Instruction-set levels to build a module for")
+option(HAMSI_SANITIZE "Abort at any bad memory access or undefined behaviour" OFF)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -23,6 +24,17 @@ find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmak
 
 include_directories(cpp)
 add_compile_options(-Wall -Wextra)
+if(HAMSI_SANITIZE)
+  # UBSan's checks of pointers take a third of the compiling, and ASan sees where a bad one lands.
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                 -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size)
+  add_compile_options(${sanitizers} -O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS -DHAMSI_SANITIZE)
+  add_link_options(${sanitizers})
+  # One unit for each target instruments Eigen and pybind11 once, and not once for each source.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      cpp/support/*.cpp cpp/data/*.cpp cpp/objectives/*.cpp cpp/solvers/*.cpp)

@@ -10,6 +10,7 @@
 #include "support/random.hpp"
 #include "support/range.hpp"
 #include "support/require.hpp"
+#include "support/sizes.hpp"
 
 // python/hamsi/_native/core.pyi describes these bindings.
 namespace hamsi::bindings {
@@ -24,6 +25,8 @@ void bind_factorization(py::module_& module);
 void bind_serving(py::module_& module);
 void bind_linear(py::module_& module);
 void bind_network(py::module_& module);
+// Call it once every class is bound.
+void guard_instances(py::module_& module);
 
 inline RandomKey key_of(std::optional<Index> number) {
   return number ? RandomKey(1).child(*number) : RandomKey();
@@ -53,6 +56,7 @@ std::span<const T> span_of(const Array<T>& array, Index size) {
 template <class T>
 Index columns_of(const Array<T>& matrix) {
   require(matrix.ndim() == 2 && matrix.shape(1) > 0, "expected a matrix");
+  require_possible_shape(matrix.shape(0), matrix.shape(1));  // an empty one may be of any width
   return matrix.shape(1);
 }
 

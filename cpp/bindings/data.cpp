@@ -1,3 +1,4 @@
+#include <limits>
 #include <vector>
 
 #include "bindings/bindings.hpp"
@@ -32,7 +33,8 @@ void bind_id_type(py::module_& module, py::class_<IdIndex>& index_class) {
 
 py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array<Code>& code_array,
                       const Team& team) {
-  require(key_count >= 0, "the number of keys is negative");
+  require(Range{0, std::numeric_limits<Code>::max()}.contains(key_count),
+          "the number of keys is out of range");
   const auto keys = span_of(key_array);
   const auto codes = span_of(code_array, key_array.size());
   std::vector<Index> starts;

@@ -5,33 +5,43 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/features.hpp"
+#include "bindings/turn.hpp"
 #include "objectives/linear/objective.hpp"
 
 namespace hamsi::bindings {
 namespace {
 
-using namespace linear;
 using namespace py::literals;
 
 template <class Scalar>
 OwnedFeatures<Scalar> dense_features(const Array<Scalar>& matrix) {
-  const Index columns = columns_of(matrix);
-  const Index rows = matrix.shape(0);
-  return {DenseRows<Scalar>{rows_of(matrix, rows, columns).data(), rows, columns}, rows, matrix};
+  OwnedFeatures<Scalar> owned;
+  owned.columns = columns_of(matrix);
+  owned.rows = matrix.shape(0);
+  const auto values = owned.held.matrix(matrix, owned.rows, owned.columns);
+  owned.view = DenseRows<Scalar>{values.data(), owned.rows, owned.columns};
+  return owned;
 }
 
 template <class Scalar, class Position>
-OwnedFeatures<Scalar> sparse_features(const Array<Scalar>& values, const Array<Position>& indices,
+OwnedFeatures<Scalar> sparse_features(const Array<Scalar>& value_array,
+                                      const Array<Position>& index_array,
                                       const Array<Position>& start_array, Index columns) {
-  const auto starts = span_of(start_array);
+  require_possible_shape(1, columns);
+  OwnedFeatures<Scalar> owned;
+  const auto values = owned.held.vector(value_array, value_array.size());
+  // Held as plain numbers: a copy of these would add half as much again to the data's memory.
+  const auto indices = owned.held.vector(index_array, index_array.size());
+  const auto starts = owned.held.indices(start_array, start_array.size());
   require(columns >= 1 && !starts.empty() && starts.front() >= 0 &&
               std::ranges::is_sorted(starts) &&
-              starts.back() <= std::min(values.size(), indices.size()),
+              starts.back() <= std::min(std::ssize(values), std::ssize(indices)),
           "the sparse matrix's row pointers are out of order or out of range");
-  const Index rows = std::ssize(starts) - 1;
-  return {SparseRows<Scalar, Position>{span_of(values).data(), span_of(indices).data(),
-                                       starts.data(), rows, columns},
-          rows, py::make_tuple(values, indices, start_array)};
+  owned.rows = std::ssize(starts) - 1;
+  owned.columns = columns;
+  owned.view = SparseRows<Scalar, Position>{values.data(), indices.data(), starts.data(),
+                                            owned.rows, columns};
+  return owned;
 }
 
 template <class Scalar>
@@ -41,17 +51,18 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
       .def(py::init(&sparse_features<Scalar, std::int32_t>))
       .def(py::init(&sparse_features<Scalar, std::int64_t>));
 
-  using Self = LinearObjective<Scalar>;
+  using Self = linear::LinearObjective<Scalar>;
   py::class_<Self, Objective<Scalar>>(module, objective_name)
-      .def(py::init([](const OwnedFeatures<Scalar>& features, const Array<std::int32_t>& classes,
-                       const Array<Scalar>& weights, const Settings& settings, const Team& team) {
-             const Examples<Scalar> examples{features.view, span_of(classes, features.rows),
-                                             span_of(weights, features.rows)};
+      .def(py::init([](OwnedFeatures<Scalar>& features, const Array<std::int32_t>& classes,
+                       const Array<Scalar>& weights, const linear::Settings& settings,
+                       const Team& team) {
+             const linear::Examples<Scalar> examples{features.view,
+                                                     features.held.indices(classes, features.rows),
+                                                     features.held.vector(weights, features.rows)};
+             require_possible_shape(std::max(features.rows, features.columns), settings.outputs);
              return without_gil([&] { return std::make_unique<Self>(examples, settings, team); });
            }),
-           // A converted copy would not be kept alive.
-           "features"_a, "classes"_a.noconvert(), "weights"_a.noconvert(), "settings"_a, "team"_a,
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
+           "features"_a, "classes"_a, "weights"_a, "settings"_a, "team"_a, py::keep_alive<1, 2>())
       .def_property_readonly("mean_squared_norm",
                              [](const Self& self) { return self.surveyed().mean_squared_norm; })
       .def("squared_norms",
@@ -60,7 +71,10 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
              return Array<Scalar>(std::ssize(norms), norms.data());
            })
       .def_property_readonly("has_full_preconditioner", &Self::has_full_preconditioner)
-      .def("set_smoothing", &Self::set_smoothing);
+      .def("set_smoothing", [](Self& self, double smoothing) {
+        const Turn turn(self);
+        self.set_smoothing(smoothing);
+      });
 }
 
 }  // namespace
@@ -73,7 +87,7 @@ void bind_linear(py::module_& module) {
       .value("SOFTMAX", LossKind::kSoftmax)
       .value("SQUARED", LossKind::kSquared)
       .finalize();
-  py::class_<Settings>(module, "LinearSettings")
+  py::class_<linear::Settings>(module, "LinearSettings")
       .def(py::init<LossKind, Index, double, bool, Index>(), "loss"_a, "outputs"_a, "alpha"_a,
            "intercept"_a, "subsets"_a);
   bind_for_type<float>(module, "Features32", "LinearObjective32");

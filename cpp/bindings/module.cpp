@@ -10,4 +10,5 @@ PYBIND11_MODULE(core, module) {
   bind_serving(module);
   bind_linear(module);
   bind_network(module);
+  guard_instances(module);
 }

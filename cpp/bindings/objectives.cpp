@@ -1,11 +1,13 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "bindings/turn.hpp"
 #include "objectives/objective.hpp"
 #include "support/buffer.hpp"
 
@@ -19,6 +21,8 @@ class FunctionSum final : public Objective<double> {
   FunctionSum(py::function term, Index size, Index terms, std::optional<py::function> product)
       : term_(std::move(term)), product_(std::move(product)), terms_(terms), tiles_{{0, size}} {
     require(size >= 1 && terms >= 1, "a sum needs at least one variable and one term");
+    require(terms <= std::numeric_limits<std::int32_t>::max(), "a sum has at most 2^31 - 1 terms");
+    require_possible_shape(1, size);
   }
 
   [[nodiscard]] Index size() const override { return tiles_.front().size(); }
@@ -96,6 +100,7 @@ template <class Scalar>
 Evaluation value(Objective<Scalar>& objective, const Array<Scalar>& x, Index first, Index last,
                  std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
+  const Turn turn(objective);
   const py::gil_scoped_release release;
   return evaluate_packed<Scalar>(objective, packed, {first, last}, key_of(key), {});
 }
@@ -104,6 +109,7 @@ template <class Scalar>
 py::tuple value_and_gradient(Objective<Scalar>& objective, const Array<Scalar>& x, Index first,
                              Index last, std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
+  const Turn turn(objective);
   Evaluation evaluation;
   const auto result = filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
     Buffer<Scalar> gradient(objective.size());
@@ -119,6 +125,7 @@ Array<Scalar> hessian_product(Objective<Scalar>& objective, const Array<Scalar>&
   require(objective.has_hessian_product(), "this objective has no Hessian products");
   const auto point = span_of(x, objective.packed_size());
   const auto along = span_of(direction, objective.packed_size());
+  const Turn turn(objective);
   return filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
     Buffer<Scalar> product(objective.size());
     objective.linearize(unpacked(objective, point));

@@ -39,6 +39,7 @@ class PythonPeers final : public Peers {
   // Python gets a copy, since a traceback could keep a view alive for longer than its memory.
   template <class T>
   void reduce(std::span<T> numbers, const char* operation) const {
+    if (is_alone()) return;
     const py::gil_scoped_acquire acquire;
     const Index size = std::ssize(numbers);
     const auto result = cluster_.attr("reduce")(Array<T>(size, numbers.data()), operation)

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "bindings/bindings.hpp"
+#include "bindings/held_arrays.hpp"
 #include "bindings/ratings.hpp"
 #include "objectives/factorization/catalog.hpp"
 #include "objectives/factorization/fold_in.hpp"
@@ -22,21 +23,24 @@ SeenItems seen_of(const SeenArrays& arrays, Index users) {
   return {span_of(starts, users), span_of(ends, users), span_of(items)};
 }
 
-struct OwnedModel {
-  Array<float> user_factors;
-  Array<float> user_biases;
-  Array<float> item_factors;
-  Array<float> item_biases;
-  float mean;
-
-  [[nodiscard]] Model view() const {
+class OwnedModel {
+ public:
+  OwnedModel(const Array<float>& user_factors, const Array<float>& user_biases,
+             const Array<float>& item_factors, const Array<float>& item_biases, float mean) {
     const Index rank = columns_of(user_factors);
     const auto side = [&](const Array<float>& factors, const Array<float>& biases) {
-      return Side{rows_of(factors, biases.size(), rank).data(), span_of(biases).data(),
-                  biases.size()};
+      const Index count = biases.size();
+      return Side{held_.matrix(factors, count, rank).data(), held_.vector(biases, count).data(),
+                  count};
     };
-    return {side(user_factors, user_biases), side(item_factors, item_biases), rank, mean};
+    view_ = {side(user_factors, user_biases), side(item_factors, item_biases), rank, mean};
   }
+
+  [[nodiscard]] const Model& view() const { return view_; }
+
+ private:
+  HeldArrays held_;
+  Model view_{};
 };
 
 Array<float> predict_pairs(const OwnedModel& owned, const Array<Code>& user_codes,
@@ -95,6 +99,7 @@ void bind_serving(py::module_& module) {
       .def(py::init(
           [](const Array<float>& factors, const Array<float>& offsets, const Array<Code>& codes) {
             const Index rank = columns_of(factors);
+            require_possible_shape(codes.size(), rank);
             return Catalog(rows_of(factors, offsets.size(), rank), rank, span_of(offsets),
                            span_of(codes));
           }))

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "bindings/bindings.hpp"
+#include "bindings/turn.hpp"
 #include "objectives/factorization/als.hpp"
 #include "objectives/linear/dual.hpp"
 #include "solvers/settings.hpp"
@@ -93,7 +94,30 @@ class StateRestorer final : public StateVisitor {
 };
 
 template <class Scalar>
+py::dict exported_state(Solver<Scalar>& solver) {
+  py::dict state;
+  StateExporter exporter(state);
+  solver.visit_state(exporter);
+  return state;
+}
+
+// All or nothing: half a state could count vectors that were never written.
+template <class Scalar>
+void restore(Solver<Scalar>& solver, const py::dict& state) {
+  const Turn turn(solver.objective());
+  StateRestorer undoer(exported_state(solver));
+  try {
+    StateRestorer restorer(state);
+    solver.visit_state(restorer);
+  } catch (...) {
+    solver.visit_state(undoer);
+    throw;
+  }
+}
+
+template <class Scalar>
 Epoch advance(Solver<Scalar>& solver, double seconds_left) {
+  const Turn turn(solver.objective());
   Interruptions interruptions(seconds_left);
   const Peers& peers = solver.objective().peers();
   const auto should_stop = [&] { return peers.should_stop(interruptions.should_stop()); };
@@ -119,21 +143,17 @@ void bind_solver(py::module_& module, const char* name) {
   solver_class.def("advance", &advance<Scalar>)
       .def("x",
            [](const Solver<Scalar>& solver) {
+             const Turn turn(solver.objective());
              return filled<Scalar>(solver.objective().packed_size(), [&](std::span<Scalar> packed) {
                solver.objective().pack(solver.x(), packed);
              });
            })
       .def("state",
            [](Solver<Scalar>& solver) {
-             py::dict state;
-             StateExporter exporter(state);
-             solver.visit_state(exporter);
-             return state;
+             const Turn turn(solver.objective());
+             return exported_state(solver);
            })
-      .def("restore", [](Solver<Scalar>& solver, const py::dict& state) {
-        StateRestorer restorer(state);
-        solver.visit_state(restorer);
-      });
+      .def("restore", &restore<Scalar>);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::lbfgs);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::hamsi);
   bind_constructor(solver_class, &GeneralSolvers<Scalar>::newton);

@@ -11,7 +11,7 @@
 namespace hamsi {
 
 // Memory that starts on a cache line and is released with std::free. Throws std::bad_alloc.
-void* allocate_aligned(std::size_t bytes);
+void* allocate_aligned(Index count, std::size_t bytes_each);
 
 // A fixed-size aligned array. It starts uninitialized, so that the threads that fill it also
 // share its page faults, and a buffer that is never used costs no memory.
@@ -21,7 +21,7 @@ class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(Index size)
-      : data_(static_cast<T*>(allocate_aligned(size * sizeof(T)))), size_(size) {}
+      : data_(static_cast<T*>(allocate_aligned(size, sizeof(T)))), size_(size) {}
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] T* data() { return data_.get(); }

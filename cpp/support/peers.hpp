@@ -2,9 +2,11 @@
 
 #include <numeric>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "support/range.hpp"
+#include "support/sizes.hpp"
 
 namespace hamsi {
 
@@ -36,7 +38,7 @@ class Peers {
   [[nodiscard]] Number total(Number own) const {
     auto number = static_cast<double>(own);
     sum(std::span(&number, 1));
-    return static_cast<Number>(number);
+    return checked<Number>(number, own);
   }
 
   // The total over the processes of lower rank.
@@ -45,7 +47,18 @@ class Peers {
     std::vector<double> by_rank(count());
     by_rank[rank()] = static_cast<double>(own);
     sum(by_rank);
-    return static_cast<Number>(std::reduce(by_rank.begin(), by_rank.begin() + rank()));
+    return checked<Number>(std::reduce(by_rank.begin(), by_rank.begin() + rank()), 0);
+  }
+
+ private:
+  // Counts go on to size arrays, and the sums come from outside the core.
+  template <class Number>
+  static Number checked(double sum, Number least) {
+    if constexpr (std::is_integral_v<Number>) {
+      require(sum >= static_cast<double>(least) && sum <= static_cast<double>(kMostNumbers),
+              "the processes' counts do not add up");
+    }
+    return static_cast<Number>(sum);
   }
 };
 

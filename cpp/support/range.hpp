@@ -15,7 +15,9 @@ struct Range {
 
   [[nodiscard]] Index size() const { return end - begin; }
   [[nodiscard]] bool contains(Index index) const {
-    return static_cast<std::uint64_t>(index - begin) < static_cast<std::uint64_t>(size());
+    const auto offset = static_cast<std::uint64_t>(index) - static_cast<std::uint64_t>(begin);
+    const auto length = static_cast<std::uint64_t>(size());
+    return offset < length;
   }
   // One of `parts` nearly equal pieces.
   [[nodiscard]] Range share(Index part, Index parts) const {

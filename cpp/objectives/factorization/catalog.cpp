@@ -101,7 +101,8 @@ class Catalog::Search {
     std::vector<Candidate>& kept = kept_[query];
     std::ranges::sort_heap(kept, std::less{});
     results.counts[row] = std::ssize(kept);
-    for (Index place = 0; place < std::ssize(kept); ++place) {
+    kept.resize(length_);
+    for (Index place = 0; place < length_; ++place) {
       results.items[row * length_ + place] = kept[place].item;
       results.scores[row * length_ + place] = kept[place].score;
     }

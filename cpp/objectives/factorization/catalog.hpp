@@ -20,7 +20,7 @@ class Catalog {
   [[nodiscard]] Index size() const { return std::ssize(codes_); }
 
   struct Results {
-    Index length;  // the most items for one query, and the stride of the next two
+    Index length;  // places for each query in the next two; those past its count hold zeros
     std::span<Code> items;
     std::span<float> scores;
     std::span<Index> counts;

@@ -7,6 +7,7 @@
 #include "support/eigen_views.hpp"
 #include "support/range.hpp"
 #include "support/require.hpp"
+#include "support/sizes.hpp"
 
 namespace hamsi::network {
 
@@ -33,12 +34,15 @@ struct Layer {
 class Layout {
  public:
   static constexpr Index kPanel = 64;
+  static constexpr Index kMaxUnits = 1LL << 30;  // dropout counts them in 32 bits
 
   // `sizes` runs from the features to the outputs.
   explicit Layout(std::span<const Index> sizes) {
     require(sizes.size() >= 2 && std::ranges::min(sizes) >= 1,
             "a network needs inputs and outputs");
+    require(std::ranges::max(sizes) <= kMaxUnits, "a layer has at most 2^30 inputs or units");
     for (std::size_t i = 1; i < sizes.size(); ++i) {
+      require_possible_shape(sizes[i - 1] + 1, sizes[i]);
       Layer& layer = layers_.emplace_back(Layer{sizes[i - 1], sizes[i], {}});
       for_each_chunk({0, round_up(layer.units, 16)}, kPanel, [&](Range units) {
         layer.panels.push_back({units, size_});
