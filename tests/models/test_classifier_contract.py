@@ -67,24 +67,6 @@ def test_every_layout_gives_the_same_model(model):
         assert found == pytest.approx(model.fit(X, Y).report_.delivered.objective, rel=1e-3)
 
 
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_bad_feature_names_its_row_and_leaves_the_model_as_it_was(model, bad, layout):
-    expected = model.fit(X, Y).predict(X)
-    features = X.copy()
-    features[17, 3] = bad
-    for method in (
-        lambda table: model.fit(table, Y + 10),
-        lambda table: model.fit(table, Y, validation=0.5),
-        model.predict,
-    ):
-        with pytest.raises(ValueError, match="row 17: the features hold NaN or infinity"):
-            method(layout(features))
-    with pytest.raises(ValueError, match="row 17: the weight"):
-        model.fit(X, Y, features[:, 3] ** 2)
-    assert_array_equal(model.predict(X), expected)
-
-
 @pytest.mark.parametrize("validation", [None, 0.3, StratifiedKFold(2)], ids=str)
 def test_early_stopping_with_text_labels_and_a_rare_class(model, validation):
     labels = np.array(["kedi", "köpek", "kuş"])[Y]

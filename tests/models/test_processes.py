@@ -6,12 +6,23 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from hamsi import MatrixFactorization, StopReason
+from estimators import CASES
+from hamsi import EarlyStopping, MatrixFactorization, StopReason
+from hamsi._native import core
 from hamsi._native.threads import default_jobs, make_team, usable_cores
 from hamsi.solvers import Sgd
+
+every_estimator = pytest.mark.parametrize("case", CASES, ids=str)
+pytestmark = pytest.mark.filterwarnings("ignore:.*before it converged")
+
+
+def fit_outputs(case, n_jobs=2):
+    model = case.model(max_epochs=3, n_jobs=n_jobs, early_stopping=False)
+    return case.outputs(model.fit(*case.training))
 
 
 def fit_factors(ratings, solver="hamsi", seed=0):
@@ -28,28 +39,51 @@ def test_a_seed_gives_the_same_bits_while_other_fits_run(train, solver):
     assert (fit_factors(train, solver, seed=1) != expected).any()
 
 
+@every_estimator
+def test_every_estimator_gives_the_same_bits_while_other_fits_run(case):
+    expected = fit_outputs(case)
+    with ThreadPoolExecutor(3) as pool:
+        for outputs in pool.map(fit_outputs, [case] * 3):
+            assert_array_equal(outputs, expected)
+
+
+@every_estimator
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_fit_fork_and_fit_again(train):
-    expected = fit_factors(train)
+def test_fit_fork_and_fit_again(case):
+    expected = fit_outputs(case)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(fit_factors, [train]).get(timeout=60), expected)
-    assert_array_equal(fit_factors(train), expected)
+        assert_array_equal(pool.apply_async(fit_outputs, [case]).get(timeout=60), expected)
+    assert_array_equal(fit_outputs(case), expected)
 
 
-def test_ctrl_c_raises_and_leaves_a_usable_model(train, held_out):
+@every_estimator
+def test_ctrl_c_raises_and_leaves_the_best_model(case):
     def arm(end):
-        if end.epoch == 5:
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        if end.epoch == 2:
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
 
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    model = MatrixFactorization(solver=Sgd(batch_size=2), max_epochs=10**9)
+    model = case.model(
+        solver=Sgd(batch_size=8), max_epochs=10**9, early_stopping=EarlyStopping(10**9)
+    )
     try:
         with pytest.raises(KeyboardInterrupt):
-            model.fit(train, validation=held_out, callbacks=arm)
+            model.fit(*case.training, validation=case.held_out, callbacks=arm)
     finally:
         signal.signal(signal.SIGALRM, previous)
-    assert model.report_.stop_reason is StopReason.INTERRUPTED
-    assert -model.score(held_out) == pytest.approx(model.report_.delivered.validation_error)
+    report = model.report_
+    assert report.stop_reason is StopReason.INTERRUPTED
+    assert report.delivered.validation_error <= min(r.validation_error for r in report.history[:2])
+    assert np.isfinite(case.outputs(model)).all()
+
+
+@every_estimator
+def test_every_estimator_takes_the_default_threads(case, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    parts, team = set(), core.Team
+    monkeypatch.setattr(core, "Team", lambda *sizes: parts.add(sizes[0]) or team(*sizes))
+    fit_outputs(case, None)
+    assert parts == {1}
 
 
 def test_the_default_threads_follow_the_environment(monkeypatch):
