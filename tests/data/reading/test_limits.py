@@ -39,13 +39,21 @@ def test_parquet_may_not_unpack_without_limit(tmp_path, monkeypatch, rows, user)
 
 
 def test_wide_parquet_is_read_up_to_the_limit(tmp_path, monkeypatch):
-    columns = {f"c{i}": [i, -i] if i % 2 else [str(i), str(-i)] for i in range(99)}
+    columns = {f"c{i}": [i, -i] if i % 2 else [str(i), str(-i)] for i in range(599)}
     pq.write_table(pa.table(columns | {"label": ["a", "b"]}), tmp_path / "table")
     features = read_labelled(tmp_path / "table").features
-    np.testing.assert_array_equal(features, [np.arange(99), -np.arange(99)])
-    monkeypatch.setattr(fields, "MAX_COLUMNS", 99)
-    with pytest.raises(ValueError, match="it has 100 columns, and the limit is 99"):
+    np.testing.assert_array_equal(features, [np.arange(599), -np.arange(599)])
+    monkeypatch.setattr(fields, "MAX_COLUMNS", 599)
+    with pytest.raises(ValueError, match="it has 600 columns, and the limit is 599"):
         read_labelled(tmp_path / "table")
+
+
+def test_a_wide_table_with_blanks_and_text_keeps_its_columns_apart(write):
+    rows = [[f"t{i}" if i % 2 else str(i) for i in range(600)], [""] * 600]
+    text = "".join(",".join([*row, "1"]) + "\n" for row in rows)
+    columns = read_labelled(write(text), Layout(prepare=True, header=False)).features.columns
+    np.testing.assert_array_equal(columns["column 598"], [598, np.nan])
+    assert columns["column 599"].decode().tolist() == ["t599", ""]
 
 
 def test_a_libsvm_index_has_a_limit(write):

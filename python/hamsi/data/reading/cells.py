@@ -42,9 +42,13 @@ class Cells:
         query = f"SELECT coalesce({self.text}, '') FROM cells LIMIT 1 OFFSET {row}"
         return str(fetch(self.database, query)[0][0])
 
+    def matches(self, pattern: str) -> str:
+        """SQL for whether a cell matches a regular expression as a whole."""
+        return f"coalesce(regexp_full_match({self.text}, {literal(pattern)}), false)"
+
     def matching(self, pattern: str) -> NDArray[np.bool_]:
         """Which cells match a regular expression as a whole."""
-        return self.select(f"coalesce(regexp_full_match({self.text}, {literal(pattern)}), false)")
+        return self.select(self.matches(pattern))
 
     def refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
         """Raise for the first bad cell, if any. `problem` follows its name and text."""

@@ -1,15 +1,19 @@
 """A private DuckDB connection, and safe ways to put a caller's text into its SQL."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 from numpy.typing import NDArray
 
 Connection = duckdb.DuckDBPyConnection
+Key = TypeVar("Key")
+
+# Each query pays for all of its table's columns, and for the square of its expressions.
+_EXPRESSIONS_A_QUERY = 250
 
 
 @contextmanager
@@ -40,6 +44,18 @@ def fetch(database: Connection, query: str) -> list[NDArray[Any]]:
     """A query's columns, in row order. A column that holds NULL is a masked array."""
     columns: dict[str, Any] = database.sql(query).fetchnumpy()
     return list(columns.values())
+
+
+def fetch_each(
+    database: Connection, expressions: Mapping[Key, str], table: str
+) -> dict[Key, NDArray[Any]]:
+    """The column that each expression gives, from a few queries."""
+    named = [f"{sql} AS e{i}" for i, sql in enumerate(expressions.values())]
+    columns = []
+    for start in range(0, len(named), _EXPRESSIONS_A_QUERY):
+        wanted = ", ".join(named[start : start + _EXPRESSIONS_A_QUERY])
+        columns += fetch(database, f"SELECT {wanted} FROM {table}")
+    return dict(zip(expressions, columns, strict=True))
 
 
 def literal(text: str) -> str:

@@ -13,13 +13,13 @@ from hamsi.data.ids import IdColumn
 from hamsi.data.reading.cells import Cells, encode_cells, read_ids, read_numbers
 from hamsi.data.reading.database import (
     Connection,
-    fetch,
+    fetch_each,
     file_literal,
     first_sentence,
     is_interrupt,
 )
 from hamsi.data.reading.fields import Column, Field, check_width
-from hamsi.data.reading.mixed_cells import read_mixed, read_texts
+from hamsi.data.reading.mixed_cells import read_with_blanks
 from hamsi.data.reading.sources import MAX_PACKING_RATIO, Source
 from hamsi.data.reading.text_table import TextFormat
 from hamsi.data.reading.times import read_times
@@ -60,12 +60,15 @@ class ParquetTable:
         texts = {field: self._text(field) for field in fields if field not in typed}
         with _refusing_damage():
             self._check_length(len(fields))
-            columns = self._read_typed(typed) if typed else {}
+            columns = self._read_typed(typed)
             if texts:
                 wanted = ", ".join(f"{sql} AS c{field.position}" for field, sql in texts.items())
                 query = f"SELECT {wanted} FROM {self._scan}"
                 self._database.execute(f"CREATE OR REPLACE TABLE cells AS {query}")
-            return [columns[field] if field in typed else self._convert(field) for field in fields]
+                columns |= read_with_blanks(self._database, list(texts), self._given.decimal)
+            return [
+                columns[field] if field in columns else self._convert(field) for field in fields
+            ]
 
     def locate(self, row: int) -> str:
         """The row's number, from 0."""
@@ -81,7 +84,7 @@ class ParquetTable:
     def _typed(self, field: Field) -> str | None:
         """SQL for a column whose stored type suits the field."""
         stored, column = self._types[field.position], f"#{field.position + 1}"
-        if stored in _NUMBERS and field.kind == "mixed":
+        if stored in {*_NUMBERS, "decimal"} and field.kind == "mixed":
             return f"coalesce({column}::DOUBLE, 'nan')"
         if stored in _NUMBERS and field.kind != "text":
             return column
@@ -96,9 +99,7 @@ class ParquetTable:
         return f"decode({column})" if stored == "blob" else f"{column}::VARCHAR"
 
     def _read_typed(self, typed: dict[Field, str]) -> dict[Field, NDArray[Any]]:
-        wanted = ", ".join(f"{sql} AS c{field.position}" for field, sql in typed.items())
-        fetched = fetch(self._database, f"SELECT {wanted} FROM {self._scan}")
-        columns = dict(zip(typed, fetched, strict=True))
+        columns = fetch_each(self._database, typed, self._scan)
         for field, column in columns.items():
             if np.ma.is_masked(column):
                 row = int(np.ma.getmaskarray(column).argmax())
@@ -113,10 +114,6 @@ class ParquetTable:
         decimal = None if is_decimal else self._given.decimal
         if field.kind == "number":
             return read_numbers(cells, decimal, "FLOAT")
-        if field.kind == "text":
-            return read_texts(cells)
-        if field.kind == "mixed":
-            return read_mixed(cells, decimal)
         return read_times(cells, self._given.date_format, decimal)
 
 

@@ -19,7 +19,7 @@ from hamsi.data.reading.dialect import (
 )
 from hamsi.data.reading.fields import Column, Field, check_width
 from hamsi.data.reading.header import find_head
-from hamsi.data.reading.mixed_cells import read_mixed, read_texts
+from hamsi.data.reading.mixed_cells import read_with_blanks
 from hamsi.data.reading.plain import read_plain
 from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip, may_drop_a_line
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
@@ -106,7 +106,8 @@ class TextTable:
         if fetch(self._database, "SELECT count(*) FROM cells")[0][0] == 0:
             raise ValueError("it has no rows below its header")
         try:
-            return [self._convert(field) for field in fields]
+            read = read_with_blanks(self._database, fields, self._given.decimal)
+            return [read[field] if field in read else self._convert(field) for field in fields]
         finally:
             self._database.execute("DROP TABLE cells")
 
@@ -186,10 +187,6 @@ class TextTable:
             return read_ids(cells)
         if field.kind == "number":
             return read_numbers(cells, self._given.decimal, "FLOAT")
-        if field.kind == "text":
-            return read_texts(cells)
-        if field.kind == "mixed":
-            return read_mixed(cells, self._given.decimal)
         return read_times(cells, self._given.date_format, self._given.decimal)
 
 
