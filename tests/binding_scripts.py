@@ -197,13 +197,17 @@ def twin_processes(rank, size, factor):
     return SimpleNamespace(rank=rank, size=size, reduce=reduce, should_stop=bool)
 
 
-def shared(call, name):
+def shared_objective(call, name):
     team = core.Team(2, 1).among(twin_processes(*call(list_of, 1, 2, 2.0)))
 
     def call_among(function, *arguments):
         return function(*(team if isinstance(it, core.Team) else it for it in arguments))
 
-    objective = OBJECTIVES[name](call_among)
+    return OBJECTIVES[name](call_among)
+
+
+def shared(call, name):
+    objective = shared_objective(call, name)
     solvers = ["hamsi"] if name == "factorization" else ["hamsi", "sgd"]
     runs = [start(direct, objective, solver) for solver in solvers]
     return [run.advance(math.inf).evaluation.value for run in runs]

@@ -43,25 +43,14 @@ def is_refused(script, swaps):
     return False
 
 
-def all_swaps(script):
-    _, arguments = run(script, {})
-    return [(at, wrong) for at, right in enumerate(arguments) for wrong in wrong_values(right)]
-
-
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_each_wrong_argument_is_refused_or_harmless(name):
+def test_wrong_arguments_are_refused_or_harmless_alone_and_together(name):
     script = SCRIPTS[name]
-    expected = script(direct)
-    for at, wrong in all_swaps(script):
-        assert is_refused(script, {at: wrong}) or type(wrong) not in CLASSES, at
-    assert_array_equal(script(direct), expected)
-
-
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_several_wrong_arguments_are_refused_or_harmless(name):
-    script = SCRIPTS[name]
-    expected = script(direct)
-    accepted = [swap for swap in all_swaps(script) if not is_refused(script, dict([swap]))]
+    expected, arguments = run(script, {})
+    swaps = [(at, wrong) for at, right in enumerate(arguments) for wrong in wrong_values(right)]
+    accepted = [(at, wrong) for at, wrong in swaps if not is_refused(script, {at: wrong})]
+    assert len(accepted) < len(swaps)
+    assert not [at for at, wrong in accepted if type(wrong) in CLASSES]
 
     @settings(max_examples=25)
     @given(st.lists(st.integers(0, len(accepted) - 1), min_size=2, max_size=6))
@@ -98,6 +87,16 @@ def test_none_and_unbuilt_objects_are_refused_as_self(kind):
 def test_a_solver_refuses_an_objective_that_it_does_not_suit(name, solver):
     with pytest.raises((TypeError, ValueError)):
         scripts.start(direct, OBJECTIVES[name](direct), solver)
+
+
+@pytest.mark.parametrize(
+    ("name", "solver"),
+    [("factorization", "als"), ("factorization", "sgd"), ("dense linear", "dual")],
+)
+def test_a_solver_for_one_process_refuses_an_objective_of_several(name, solver):
+    objective = scripts.shared_objective(direct, name)
+    with pytest.raises(ValueError, match="several processes cannot share"):
+        scripts.start(direct, objective, solver).advance(math.inf)
 
 
 @pytest.mark.parametrize("name", ["factorization", "dense network"])

@@ -121,6 +121,7 @@ std::unique_ptr<Solver<float>> start_als(Objective<float>& objective, std::span<
                                          const AlsSettings& settings) {
   auto* factorization = dynamic_cast<FactorizationObjective*>(&objective);
   require(factorization != nullptr, "the objective is not a factorization");
+  require(objective.peers().is_alone(), "several processes cannot share ALS");
   require(Range{1, 1LL << 31}.contains(settings.steps), "ALS takes 1 to 2^31 - 1 steps");
   return std::make_unique<Als>(*factorization, start, settings);
 }
