@@ -14,11 +14,12 @@ def peak_bytes_of_fit(model: Any, X: Any, y: Any) -> int:
 
 def _measure(model: Any, X: Any, y: Any) -> int:
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
-    before = _bytes_of("VmRSS")
+    before = bytes_of("VmRSS")
     model.fit(X, y)
-    return _bytes_of("VmHWM") - before
+    return bytes_of("VmHWM") - before
 
 
-def _bytes_of(field: str) -> int:
+def bytes_of(field: str) -> int:
+    """A figure of memory in this process's status, such as VmRSS."""
     (kilobytes,) = re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
     return 1024 * int(kilobytes)
