@@ -1,7 +1,7 @@
 """Every target of the networks beside its figure: Fashion-MNIST, two threads.
 
 Usage: python benchmarks/network.py [SECTION ...]
-docs/networks.md gives the method.
+docs/classifier-benchmarks.md gives the method.
 """
 
 import math

@@ -1,7 +1,7 @@
 """HAMSI as published against its authors' program: MovieLens 1M, rank 50, two threads.
 
 Usage: HAMSI_DATA=FOLDER python benchmarks/paper.py
-docs/paper.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import sys

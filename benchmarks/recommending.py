@@ -1,7 +1,7 @@
 """The targets of serving a factorization, each beside its figure: two threads, rank 32.
 
 Usage: HAMSI_DATA=FOLDER python benchmarks/recommending.py [SECTION ...]
-docs/ratings.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import os

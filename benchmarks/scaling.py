@@ -31,7 +31,7 @@ HUGE = Shape(1_400_000, 80_000, 200_000_000)
 
 
 def fit(folder: Path, launcher: Sequence[str] = (), **settings: Any) -> dict[str, Any]:
-    """The figures of one fit in new processes. They share it by MPI if the folder has two shards."""
+    """The figures of one fit in new processes. Two shards in the folder mean MPI."""
     command = [*launcher, sys.executable, WORKER, folder, json.dumps(settings)]
     figures: dict[str, Any] = json.loads(subprocess.check_output(command))
     return figures
@@ -129,7 +129,8 @@ def network() -> Iterator[Claim]:
     with twenty_million() as (label, folders), two_hosts():
         folder = folders["split at random"]
         alone, whole = fit(folders["whole"], n_jobs=1), fit_and_count(folder)
-        measured = f"{duration(whole['seconds'])} against {duration(alone['seconds'])} alone, {whole['sent'] / 1e6:.0f} MB sent"
+        measured = f"{duration(whole['seconds'])} against {duration(alone['seconds'])} alone"
+        measured += f", {whole['sent'] / 1e6:.0f} MB sent"
         rmse = f"training RMSE {whole['rmse']:.4f} against {alone['rmse']:.4f}"
         yield Claim(
             f"{label}, two hosts",

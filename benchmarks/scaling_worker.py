@@ -1,4 +1,4 @@
-"""One process of a fit that scaling.py times. Arguments: a folder of shards, and settings as JSON."""
+"""One process of a fit for scaling.py. It takes a folder of shards, and settings as JSON."""
 
 import json
 import sys

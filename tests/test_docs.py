@@ -188,4 +188,4 @@ def test_public_names_have_docstrings(module):
             missing.append(name)
         if inspect.isclass(thing):
             missing += [f"{name}.{member}" for member in undocumented_members(thing)]
-    assert set(missing) <= {"EpochStatus"}  # Its binding gives it none.
+    assert missing == []

@@ -49,11 +49,12 @@ def libmf(
 ) -> FactorModel:
     """LIBMF's parallel SGD. The defaults are tuned for MovieLens 1M. It takes no seed."""
     settings: dict[str, Any] = {"rank": rank, "threads": task.threads, "bins": bins, "eta": eta}
-    train = partial(_train, **settings, user_l2=l2, item_l2=l2)
-    return run_peer(task, train, epochs, SLOWEST_RATE * min(1, 32 / rank))
+    fit = partial(train, **settings, user_l2=l2, item_l2=l2)
+    return run_peer(task, fit, epochs, SLOWEST_RATE * min(1, 32 / rank))
 
 
-def _train(rows: Rows, epochs: int, **settings: float) -> Fit:
+def train(rows: Rows, epochs: int, **settings: float) -> Fit:
+    """One call of the library, with the fields of its settings."""
     nodes = np.empty(len(rows.values), NODE)
     nodes["user"], nodes["item"], nodes["value"] = rows.users, rows.items, rows.values
     problem = _Problem(rows.users.max() + 1, rows.items.max() + 1, len(nodes), nodes.ctypes.data)

@@ -67,11 +67,11 @@ void bind_factorization(py::module_& module) {
   using Self = FactorizationObjective;
   py::class_<Self, Objective<float>>(module, "FactorizationObjective")
       .def(py::init([](const OwnedRatings& owned, const Settings& settings, const Team& team) {
-             const Ratings ratings = owned.view();
-             const py::gil_scoped_release release;
-             return std::make_unique<Self>(ratings, settings, team);
-           }),
-           py::keep_alive<1, 2>())
+        Ratings ratings = owned.view();
+        ratings.owner = std::make_shared<OwnedRatings>(owned);
+        const py::gil_scoped_release release;
+        return std::make_unique<Self>(ratings, settings, team);
+      }))
       .def_property_readonly("offset", [](const Self& self) { return self.units().offset; })
       .def_property_readonly("scale", [](const Self& self) { return self.units().scale; })
       .def_property_readonly("lowest", [](const Self& self) { return self.census().lowest; })

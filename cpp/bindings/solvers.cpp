@@ -195,7 +195,8 @@ void bind_settings(py::module_& module) {
 }  // namespace
 
 void bind_solvers(py::module_& module) {
-  py::native_enum<EpochStatus>(module, "EpochStatus", "enum.Enum")
+  py::native_enum<EpochStatus>(module, "EpochStatus", "enum.Enum",
+                               "How an epoch went. `Epoch` says what each value means.")
       .value("EXPLORING", EpochStatus::kExploring)
       .value("DESCENDING", EpochStatus::kDescending)
       .value("STATIONARY", EpochStatus::kStationary)

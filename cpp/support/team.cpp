@@ -14,7 +14,8 @@ namespace {
 
 // A forked child inherits libgomp's record of its workers but not the workers, and would wait for
 // them forever. Dismissing them first lets parent and child each start new ones.
-void dismiss_workers() { omp_pause_resource_all(omp_pause_soft); }
+// LLVM's runtime needs the hard pause, since scikit-learn turns its own fork handler off.
+void dismiss_workers() { omp_pause_resource_all(omp_pause_hard); }
 [[maybe_unused]] const int fork_handler = pthread_atfork(dismiss_workers, nullptr, nullptr);
 
 }  // namespace

@@ -50,7 +50,10 @@ FactorizationObjective::FactorizationObjective(const Ratings& ratings, const Set
       tiles_(layout_.tiles(team.parts())),
       factor_penalties_(penalties_by_row(settings.penalty, census_)),
       partition_(ratings, layout_, census_, units_, settings.dealing,
-                 RandomKey(settings.seed).child(-1), team) {}
+                 RandomKey(settings.seed).child(-1), team) {
+  // Only ALS and mini-batches read the columns again, and processes can share neither.
+  if (!team.peers().is_alone()) ratings_ = {};
+}
 
 FactorizationObjective::~FactorizationObjective() = default;
 

@@ -28,8 +28,7 @@ struct Settings {
 //
 //   f = [ sum of w (b_user + b_item + u . v - y)^2 / 2  +  penalty ] / (sum of w).
 //
-// Each process holds its own users with all of their ratings, and a copy of every item. The
-// ratings' columns must outlive it.
+// Each process holds its own users with all of their ratings, and a copy of every item.
 class FactorizationObjective final : public Objective<float> {
  public:
   static constexpr Index kMaxRank = 1024;

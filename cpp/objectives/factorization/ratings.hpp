@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,7 @@
 
 namespace hamsi::factorization {
 
-// Borrowed columns of a table of ratings.
+// A view of the columns of a table of ratings.
 struct Ratings {
   std::span<const Code> users;
   std::span<const Code> items;
@@ -18,6 +19,7 @@ struct Ratings {
   std::span<const float> weights;  // empty if every weight is 1
   Index user_count = 0;
   Index item_count = 0;
+  std::shared_ptr<const void> owner = nullptr;  // keeps the columns alive, if it is set
 
   [[nodiscard]] Index size() const { return std::ssize(values); }
   [[nodiscard]] bool weighted() const { return !weights.empty(); }

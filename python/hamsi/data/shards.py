@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hamsi._native import core
 from hamsi.cluster import ALONE, Cluster
+from hamsi.data.arrays import frozen
 from hamsi.data.ids import Codes, IdColumn, Vocabulary
 from hamsi.data.ratings import Ratings
 
@@ -47,35 +48,20 @@ class SharedIds:
 
 
 @dataclass(frozen=True)
-class Shard:
-    """What one process trains on.
+class Ownership:
+    """Which process trains on which users.
 
     Attributes:
-        ratings: Those of its own users. Their item ids are everyone's, rated here or not.
         users: Everyone's.
         owners: The process that each of those belongs to. None if there is only one.
     """
 
-    ratings: Ratings
     users: Vocabulary
     cluster: Cluster = ALONE
     owners: Codes | None = None
 
-    @classmethod
-    def deal(cls, ratings: Ratings, cluster: Cluster, team: core.Team) -> Self:
-        """From whatever ratings each process happens to have."""
-        if cluster.size == 1:
-            return cls(ratings, ratings.user_column.vocabulary, cluster)
-        users = SharedIds.of(ratings.user_column, "user", cluster, team)
-        owners = _choose_owners(ratings, users)
-        sizes = np.bincount(owners)
-        places = (_places_by_owner(owners) - (sizes.cumsum() - sizes)[owners]).astype(np.int32)
-        own = Vocabulary(users.everyones.ids[owners == cluster.rank])
-        dealt = _send(ratings, owners[users.places], places[users.places], own, cluster, team)
-        return cls(dealt, users.everyones, cluster, owners)
-
-    def deal_alike(self, ratings: Ratings, team: core.Team) -> Ratings:
-        """More ratings, each moved to the process that has its user, if any does."""
+    def deal(self, ratings: Ratings, team: core.Team) -> Ratings:
+        """Further ratings, each moved to the process that has its user, if any does."""
         if self.owners is None:
             return ratings
         users = SharedIds.of(ratings.user_column, "user", self.cluster, team)
@@ -92,6 +78,22 @@ class Shard:
         if self.owners is None:
             return by_own_user
         return self.cluster.concatenate(by_own_user).take(_places_by_owner(self.owners), axis=0)
+
+
+def deal_by_user(ratings: Ratings, cluster: Cluster, team: core.Team) -> tuple[Ratings, Ownership]:
+    """From whatever ratings each process has, all those of this process's own users.
+
+    Their item ids are everyone's, whether these users have rated them or not.
+    """
+    if cluster.size == 1:
+        return ratings, Ownership(ratings.user_column.vocabulary, cluster)
+    users = SharedIds.of(ratings.user_column, "user", cluster, team)
+    owners = _choose_owners(ratings, users)
+    sizes = np.bincount(owners)
+    places = (_places_by_owner(owners) - (sizes.cumsum() - sizes)[owners]).astype(np.int32)
+    own = Vocabulary(users.everyones.ids[owners == cluster.rank])
+    dealt = _send(ratings, owners[users.places], places[users.places], own, cluster, team)
+    return dealt, Ownership(users.everyones, cluster, owners)
 
 
 def _choose_owners(ratings: Ratings, users: SharedIds) -> Codes:
@@ -134,9 +136,9 @@ def _send(
         if recode is not None and np.array_equal(recode, np.arange(len(recode))):
             recode = None
         if route is None:
-            return column if recode is None else recode[column]
+            return column if recode is None else frozen(recode[column])
         leaving = route.arrange(column.view(np.int32), recode)
-        return cluster.exchange(leaving, route.bounds()).view(column.dtype)
+        return frozen(cluster.exchange(leaving, route.bounds())).view(column.dtype)
 
     return Ratings.of_checked(
         IdColumn(users, moved(ratings.user_column.codes, user_codes)),

@@ -192,8 +192,8 @@ class Tabular(Estimator[Parameters]):
             training, held_out = (examples[rows] for rows in parts)
             origin = f"held out of the training data by {type(request).__name__}"
         elif request is NO_SHARE or (isinstance(request, tuple | list) and len(request) == 2):
-            X, y = (None, None) if request is NO_SHARE else request
-            X, y, own = _with_a_row(X, y, cluster)
+            pair: Any = (None, None) if request is NO_SHARE else request
+            X, y, own = _with_a_row(pair[0], pair[1], cluster)
             training, held_out = examples, own(self._validation_examples(examples, X, y))
             origin = "given by the caller"
         else:

@@ -84,3 +84,16 @@ def test_swapped_columns_with_unusual_names_are_refused(train, tmp_path):
     for method in model.predict, model.score, model.evaluate, model.fold_in:
         with pytest.raises(ValueError, match="reorder"):
             method(frame["b", "a", "c"])
+
+
+def test_without_biases_an_unknown_id_gets_the_mean(train):
+    model = MatrixFactorization(4, biases=False).fit(train)
+    mean = pytest.approx(train.values.mean())
+    assert model.predict([[-1, train.items[0]], [train.users[0], -1]]).tolist() == [mean, mean]
+    assert model.recommend(-1, n=2).predictions.tolist() == [mean, mean]
+
+
+def test_a_score_on_mostly_unknown_users_comes_with_a_warning(train):
+    model = MatrixFactorization(4).fit(train[train.users < 200])
+    with pytest.warns(UserWarning, match=r"cv=ratings.folds\(\)"):
+        model.score(train[train.users > 150])

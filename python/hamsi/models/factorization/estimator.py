@@ -12,7 +12,7 @@ from hamsi._files import PathLike
 from hamsi.data.frames import id_column_names
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
-from hamsi.data.shards import Shard
+from hamsi.data.shards import Ownership, deal_by_user
 from hamsi.models.factorization.factors import Factors
 from hamsi.models.factorization.fold_in import with_new_rows
 from hamsi.models.factorization.objective import FactorizationObjective, Shape
@@ -25,7 +25,6 @@ from hamsi.solvers.dealing import Dealing, Scheme
 from hamsi.solvers.face import Solver
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs
 from hamsi.solvers.incremental import Hamsi, PaperRules
-from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import resolve_solver
 from hamsi.storage.checkpoints import Checkpoint
 from hamsi.training.early_stopping import EarlyStopping
@@ -168,7 +167,7 @@ class MatrixFactorization(Recommender):
         """The compiled objective that `fit` would minimize on these ratings."""
         job = Job.of(self)
         ratings = as_ratings(X, y, sample_weight, self.n_jobs)
-        return self._objective(Shard.deal(ratings, job.cluster, job.team), job)
+        return self._objective(*deal_by_user(ratings, job.cluster, job.team), job)
 
     def __sklearn_tags__(self) -> Any:
         return replace(
@@ -183,15 +182,23 @@ class MatrixFactorization(Recommender):
                 'share; on a cluster, use solver="hamsi" or "lbfgs"'
             )
 
-    def _objective(self, shard: Shard, job: Job, *, warm: bool = False) -> FactorizationObjective:
+    def _objective(
+        self, ratings: Ratings, ownership: Ownership, job: Job, *, warm: bool = False
+    ) -> FactorizationObjective:
         shape = Shape(self.rank, self.penalty, self.biases, self.standardize, self.init)
         solver = resolve_solver(self.solver)
-        shape.check_memory(shard, solver)
+        shape.check_memory(ratings, solver, job.cluster)
         dealing = Dealing.wanted_by(solver)
         if warm and dealing.subsets == "auto":  # Near a minimum, subsets add only noise.
             dealing = replace(dealing, subsets=1)
         objective = FactorizationObjective(
-            shard, shape, dealing, seed=job.seed, team=job.team, make_model=self._copy_with
+            ratings,
+            ownership,
+            shape,
+            dealing,
+            seed=job.seed,
+            team=job.team,
+            make_model=self._copy_with,
         )
         facts = objective.facts
         if objective.terms > 1 and facts.lowest == facts.highest:
@@ -211,27 +218,20 @@ class MatrixFactorization(Recommender):
     def _problem(self, given: Ratings, request: Any, job: Job) -> Problem[Factors]:
         team, division = job.team, divide(given, request, job)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
-        shard = Shard.deal(division.training, job.cluster, team)
-        objective = self._objective(shard, job, warm=earlier is not None)
+        own, ownership = deal_by_user(division.training, job.cluster, team)
+        objective = self._objective(own, ownership, job, warm=earlier is not None)
         if division.training is not given:
-            objective.mark_seen(shard.deal_alike(given, team))
+            objective.mark_seen(ownership.deal(given, team))
             if earlier:
                 self._warn_of_overlap(division)
-
-        def start() -> Vector:
-            if earlier is None:
-                return objective.start()
-            # Each process would fold in a new item differently, by its own ratings alone.
-            alone = job.cluster.size == 1
-            return objective.warm_start(
-                with_new_rows(earlier, shard.ratings, team) if alone else earlier
-            )
-
+        # In a cluster, each process would fold in a new item differently, by its own ratings.
+        if earlier and job.cluster.size == 1:
+            earlier = with_new_rows(earlier, own, team)
         return Problem(
             objective,
             resolve_solver(self.solver),
             self.tol,
-            start=start,
+            start=lambda: objective.warm_start(earlier) if earlier else objective.start(),
             parameters_at=objective.factors,
             metric="RMSE",
             held_out=_held_out(division, objective, job),
@@ -256,7 +256,7 @@ def _held_out(
 ) -> HeldOut | None:
     if division.validation is None:
         return None
-    own = objective.shard.deal_alike(division.validation, job.team)
+    own = objective.ownership.deal(division.validation, job.team)
     scorer = Scorer(own, objective.code(own), job.team, job.cluster)
     return HeldOut(
         division.description,

@@ -128,6 +128,8 @@ class Factors:
             self.facts.offset,
         )
         predictions = model.predict(users, items, team)
+        if not self.facts.has_biases:  # The factors carry the mean, and an unknown id has none.
+            predictions[(users >= len(self.users)) | (items >= len(self.items))] = self.facts.mean
         if clip:
             predictions.clip(self.facts.lowest, self.facts.highest, out=predictions)
         return predictions

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
+from hamsi.cluster import Cluster
 from hamsi.data.ids import Codes, Vocabulary
 from hamsi.data.ratings import Ratings
-from hamsi.data.shards import Shard
+from hamsi.data.shards import Ownership
 from hamsi.models.factorization.factors import Factors, FitFacts, Floats, Side
-from hamsi.models.factorization.seen import Seen, Stretches
+from hamsi.models.factorization.seen import Seen, SeenInTraining
 from hamsi.models.memory import check_memory
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.objective import Objective, Vector
@@ -45,17 +46,17 @@ class Shape:
         check_choice("standardize", self.standardize, (True, False))
         check_choice("init", self.init, ("small", "normal"))
 
-    def check_memory(self, shard: Shard, solver: object) -> None:
+    def check_memory(self, ratings: Ratings, solver: object, cluster: Cluster) -> None:
         """Refuse a fit of this shape that cannot be held in memory."""
-        rows = len(shard.ratings.user_ids) + len(shard.ratings.item_ids)
+        rows = len(ratings.user_ids) + len(ratings.item_ids)
         padded = math.ceil(self.rank / 4) * 4 if self.rank <= 8 else math.ceil(self.rank / 16) * 16
-        data = BYTES_PER_RATING * len(shard.ratings)
+        data = BYTES_PER_RATING * len(ratings)
         advice = 'lower the rank, use solver="sgd", or train on a cluster'
-        check_memory(4 * rows * (padded + 1), solver, data, shard.cluster, advice)
+        check_memory(4 * rows * (padded + 1), solver, data, cluster, advice)
 
 
 def penalty_rule(penalty: float, rank: int) -> dict[str, float]:
-    """The penalty's coefficients. docs/ratings.md gives the evidence for them."""
+    """The penalty's coefficients. docs/benchmarks.md gives the evidence for them."""
     factor_scale = penalty * max(1.0, rank / 32) ** 0.05
     return {"per_row": 7 * factor_scale, "per_rating": 0.03 * factor_scale, "bias": 4 * penalty}
 
@@ -82,7 +83,8 @@ class FactorizationObjective(Objective):
 
     def __init__(
         self,
-        shard: Shard,
+        ratings: Ratings,
+        ownership: Ownership,
         shape: Shape,
         dealing: Dealing,
         *,
@@ -90,8 +92,8 @@ class FactorizationObjective(Objective):
         team: core.Team,
         make_model: Callable[[Factors], Any],
     ) -> None:
-        ratings, cluster = shard.ratings, shard.cluster
-        count, rows = cluster.total(len(ratings)), len(shard.users) + len(ratings.item_ids)
+        cluster = ownership.cluster
+        count, rows = cluster.total(len(ratings)), len(ownership.users) + len(ratings.item_ids)
         self._team = team.limited_to(math.isqrt(count // cluster.size // MIN_BLOCK_RATINGS))
         rule = penalty_rule(shape.penalty, shape.rank)
         subsets = default_subsets(count, rows) if dealing.subsets == "auto" else dealing.subsets
@@ -117,15 +119,14 @@ class FactorizationObjective(Objective):
             **rule,
         )
         self._item_counts = cluster.reduce(compiled.item_counts())
-        self.shard = shard
+        self.ownership = ownership
         self._users, self._items = ratings.user_column.vocabulary, ratings.item_column.vocabulary
-        self._seen = ratings.user_column.codes, ratings.item_column.codes
-        self._everyones_seen: Stretches | None = None
+        self._seen = self._seen_in(ratings.user_column.codes, ratings.item_column.codes)
         self._shape, self._seed, self._make_model = shape, seed, make_model
 
     def start(self) -> Vector:
         """The random point that a fit starts from, however many processes share it."""
-        users = self.shard.users
+        users = self.ownership.users
         if self._shape.init == "small":
             x = self.compiled.random_point(START_DEVIATION)
         else:
@@ -136,20 +137,21 @@ class FactorizationObjective(Objective):
             generator = np.random.default_rng(self._seed)
             for factors, _ in self._sides(x, users):
                 generator.standard_normal(dtype=np.float32, out=factors)
-        if self.shard.owners is None:
+        if self.ownership.owners is None:
             return x
         everyones, items = self._sides(x, users)
-        return self._joined([self.shard.own_rows(rows) for rows in everyones], items)
+        return self._joined([self.ownership.own_rows(rows) for rows in everyones], items)
 
     def gather(self, x: Vector) -> Vector:
         """The x that one process would hold. All processes must call this together."""
-        shard = self.shard
-        if shard.owners is None:
+        ownership = self.ownership
+        if ownership.owners is None:
             return x
-        if self._everyones_seen is None:
-            self._everyones_seen = self._gather_seen()
+        self._seen.gather()
         own, items = self._sides(x, self._users)
-        return self._joined([shard.all_rows(rows) for rows in own], shard.cluster.leaders(items))
+        return self._joined(
+            [ownership.all_rows(rows) for rows in own], ownership.cluster.leaders(items)
+        )
 
     def model(self, x: ArrayLike) -> Any:
         """A fitted `MatrixFactorization` with the parameters at x."""
@@ -161,9 +163,7 @@ class FactorizationObjective(Objective):
 
     def factors(self, gathered: Vector) -> Factors:
         """The parameters at a point that `gather` returned, in the ratings' units."""
-        pooled = self._everyones_seen
-        seen = Seen.from_stretches(pooled) if pooled else Seen(*self._seen, len(self._users))
-        return self._factors(gathered, self.shard.users, seen)
+        return self._factors(gathered, self.ownership.users, self._seen.for_a_model())
 
     def own_factors(self, x: Vector) -> Factors:
         """The parameters of this process's users and of all items, enough to predict with."""
@@ -180,7 +180,7 @@ class FactorizationObjective(Objective):
         """Have models remember these ratings as seen, such as those that were held out too."""
         users, items = self.code(ratings)
         known = (users < len(self._users)) & (items < len(self._items))
-        self._seen = users[known], items[known]
+        self._seen = self._seen_in(users[known], items[known])
 
     def warm_start(self, earlier: Factors) -> Vector:
         """A start that takes the rows of known ids from an earlier fit."""
@@ -213,15 +213,8 @@ class FactorizationObjective(Objective):
         )
         return Factors(user_side, item_side, self.facts, self._item_counts, seen)
 
-    def _gather_seen(self) -> Stretches:
-        shard, (users, items) = self.shard, self._seen
-        bounds, grouped = core.group_codes(users, len(self._users), items, self._team)
-        bounds += sum(shard.cluster.everyones(len(grouped))[: shard.cluster.rank])
-        return (
-            shard.all_rows(bounds[:-1]),
-            shard.all_rows(bounds[1:]),
-            shard.cluster.concatenate(grouped),
-        )
+    def _seen_in(self, users: Codes, items: Codes) -> SeenInTraining:
+        return SeenInTraining(users, items, len(self._users), self.ownership, self._team)
 
     def _sides(self, x: Vector, users: Vocabulary) -> list[tuple[Floats, Floats]]:
         """The users' and the items' factors and biases, as views into x if it holds them."""

@@ -1,5 +1,6 @@
 """What a fitted factorization does: predict, score, recommend, fold in and save."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -20,6 +21,8 @@ from hamsi.models.factorization.results import Recommendations, SimilarItems
 from hamsi.models.factorization.scoring import Scorer
 from hamsi.storage.contents import Contents, from_json
 from hamsi.training.report import Report
+
+MANY_RATINGS = 100
 
 
 class Recommender(Estimator[Factors]):
@@ -45,7 +48,18 @@ class Recommender(Estimator[Factors]):
         """Minus the RMSE, so that higher is better, as scikit-learn's searches expect."""
         model, ratings = self._fitted, as_ratings(self._checked(X), y, sample_weight, self.n_jobs)
         with model.lock:
-            return -Scorer.for_model(ratings, model, make_team(self.n_jobs)).rmse(model)
+            scores = Scorer.for_model(ratings, model, make_team(self.n_jobs)).scores(model)
+        if (
+            2 * max(scores.with_unknown_user, scores.with_unknown_item)
+            > len(ratings)
+            >= MANY_RATINGS
+        ):
+            warnings.warn(
+                "most of these ratings have a user or item that the model does not know, as when "
+                "sorted ratings are cut into blocks; to cross-validate, pass cv=ratings.folds()",
+                stacklevel=2,
+            )
+        return -scores.rmse
 
     def evaluate(
         self,

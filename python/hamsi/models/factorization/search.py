@@ -76,6 +76,8 @@ def recommend(
     with model.lock:
         ids, codes = _queries(model.users.vocabulary, users, "user", team)
         tastes, biases = model.users.rows(codes)
+        if not model.facts.has_biases:  # as in `Factors.predict`
+            biases[codes >= len(model.users)] = model.facts.mean
         seen = model.seen.of(codes) if model.seen and exclude_seen else nothing_seen(len(codes))
         catalog = _catalog(model, popularity, lay_out, offer, team)
         item_ids, traits, item_biases = (

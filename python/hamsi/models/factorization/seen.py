@@ -10,6 +10,7 @@ from hamsi._native import core
 from hamsi._native.threads import make_team
 from hamsi.data.growing import GrowingArray
 from hamsi.data.ids import Codes
+from hamsi.data.shards import Ownership
 
 Positions = NDArray[np.int64]
 # Where each user's stretch of the item codes starts and ends, and those codes.
@@ -96,3 +97,32 @@ class Seen:
         bounds, grouped = core.group_codes(users, self._user_count, items, make_team())
         del self._pairs
         return GrowingArray(bounds[:-1]), GrowingArray(bounds[1:]), GrowingArray(grouped)
+
+
+class SeenInTraining:
+    """What the users of one process have rated, from which every model of a fit gets its `Seen`."""
+
+    def __init__(
+        self, users: Codes, items: Codes, user_count: int, ownership: Ownership, team: core.Team
+    ) -> None:
+        self._ownership = ownership
+        self._everyones: Stretches | None = None
+        if ownership.owners is None:
+            self._pairs = users, items, user_count
+        else:  # They must be grouped to be sent, and then take half the memory.
+            self._grouped = core.group_codes(users, user_count, items, team)
+
+    def gather(self) -> None:
+        """Fetch the other processes' users. All must call this together before `for_a_model`."""
+        ownership, cluster = self._ownership, self._ownership.cluster
+        if ownership.owners is None or self._everyones is not None:
+            return
+        bounds, items = self._grouped
+        del self._grouped
+        bounds += sum(cluster.everyones(len(items))[: cluster.rank])
+        starts, ends = ownership.all_rows(bounds[:-1]), ownership.all_rows(bounds[1:])
+        self._everyones = starts, ends, cluster.concatenate(items)
+
+    def for_a_model(self) -> Seen:
+        """A `Seen` of its own, since `fold_in` changes it."""
+        return Seen.from_stretches(self._everyones) if self._everyones else Seen(*self._pairs)
