@@ -99,7 +99,8 @@ def fits(*cases: Case) -> Iterator[Claim]:
         wanted = 2 if case.shape.ratings > 20_000 else 1
         measured = (
             f"{theirs[0] / ours[0]:.1f}x: {chosen['solver']}, {chosen['max_epochs']} epochs, "
-            f"{ours[1]:.4f} in {duration(ours[0])}; LIBMF {theirs[1]:.4f} in {duration(theirs[0])}; "
+            f"{ours[1]:.4f} in {duration(ours[0])}; "
+            f"LIBMF {theirs[1]:.4f} in {duration(theirs[0])}; "
             f"defaults {theirs[0] / default[0]:.1f}x, {default[1]:.4f} in {duration(default[0])}"
         )
         yield Claim(

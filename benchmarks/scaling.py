@@ -138,19 +138,23 @@ def network() -> Iterator[Claim]:
             f"{measured}, {rmse}",
             abs(whole["rmse"] - alone["rmse"]) <= 0.002,
         )
-        # HAMSI's first two cycles visit 8 subsets and one of them again.
-        for solver, epochs, sums in ("hamsi", 1, 9), ("lbfgs", 8, 1):
+        # Each of HAMSI's first two epochs has 9 gradients of an eighth of the ratings.
+        for solver, epochs, gradients_a_pass in ("hamsi", (1, 2), 8), ("lbfgs", (2, 22), 1):
             short, long = (
-                fit_and_count(folder, solver=solver, max_epochs=n, tol=0)
-                for n in (epochs, epochs + 1)
+                fit_and_count(folder, solver=solver, max_epochs=n, tol=0) for n in epochs
             )
-            sent, expected = long["sent"] - short["sent"], sums * 4 * long["items"] * 33
-            subject = f"{label}, {solver}, sent by a process in epoch {epochs + 1}"
+            sent, gradients = (
+                long["sent"] - short["sent"],
+                (long["passes"] - short["passes"]) * gradients_a_pass,
+            )
+            each, items = sent / gradients, 4 * long["items"] * 33
+            measured = f"{sent / (epochs[1] - epochs[0]) / 1e6:.2f} MB an epoch, {each / 1e6:.2f} MB a gradient"
+            target = f"within 5% of the items' {items / 1e6:.2f} MB"
             yield Claim(
-                subject,
-                f"within 5% of {expected / 1e6:.2f} MB",
-                f"{sent / 1e6:.2f} MB",
-                abs(sent / expected - 1) <= 0.05,
+                f"{label}, {solver}, sent by a process",
+                target,
+                measured,
+                abs(each / items - 1) <= 0.05,
             )
 
 

@@ -80,7 +80,7 @@ def test_folded_in_users_and_items_score_nearly_as_well_as_a_refit(train, held_o
     as_text = Ratings(train.users, train.items, train.values, ids="text")
     test = Ratings(held_out.users, held_out.items, held_out.values, ids="text")[is_new(held_out)]
     model = MatrixFactorization(7).fit(as_text[~is_new(train)])
-    before = -model.score(test)
+    before = model.evaluate(test, k=None).test.rmse
     after = -model.fold_in(as_text[is_new(train)]).score(test)
     assert after < -1.02 * MatrixFactorization(7).fit(as_text).score(test) < before
 
