@@ -20,6 +20,10 @@ def softmax():
     return hamsi.SoftmaxRegression(alpha=1).fit(FEATURES, LABELS)
 
 
+def network():
+    return hamsi.MLPClassifier(2, max_epochs=1).fit(FEATURES, LABELS)
+
+
 def table():
     model = hamsi.TableClassifier(hamsi.SoftmaxRegression(alpha=1))
     return model.fit({"city": list("aabbcc")}, LABELS)
@@ -74,6 +78,19 @@ def load_changed(tmp_path):
             {"classes": None, "classes.json": np.frombuffer(b"[" * 10**5, np.uint8)},
             "nested too deep",
         ),
+        (softmax, {"column_names.json": as_json(["a"])}, "column_names do not match"),
+        (
+            softmax,
+            {
+                "classes": None,
+                "classes.json": as_json([*map(str, range(1000)), "x" * 10**5]),
+                "parameters.classes_are_strings": True,
+            },
+            "far too long",
+        ),
+        (network, {"parameters.columns": 2**31 - 1}, "layers do not match its columns"),
+        (network, {"target_scales": np.zeros(3)}, "target_scales are not positive"),
+        (network, {"classes": np.arange(4), "class_shares": np.ones(4)}, "match its classes"),
         (table, {"encoding.categories.0.common": list("aab")}, "lists a category twice"),
         (table, {"encoding.names": ["city", "city"]}, "names do not match"),
     ],

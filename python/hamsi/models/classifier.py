@@ -72,6 +72,10 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
         self.classes_ = contents.labels("classes")
         expect(len(self.classes_) > 1, "it has fewer than two classes")
         if contents.facts.get("classes_are_strings"):
+            # NumPy pads every text to the longest, at four bytes a character.
+            lengths = [len(str(label)) for label in self.classes_]
+            most = max(2**26, 50 * sum(lengths))
+            expect(len(lengths) * max(lengths) <= most, "one class's name is far too long")
             self.classes_ = self.classes_.astype(str)
         self.class_shares_ = contents.array("class_shares", np.float64, self.classes_.shape)
         super()._restore_columns(contents)

@@ -24,7 +24,7 @@ from hamsi.models.job import Callbacks, Job
 from hamsi.models.problem import NO_SHARE, Division, Parameters, Problem, first_split
 from hamsi.solvers.objective import Objective
 from hamsi.storage.checkpoints import Checkpoint
-from hamsi.storage.contents import Contents
+from hamsi.storage.contents import Contents, expect
 
 # The core and the predictions find NaN on their own passes over the features, and name its row.
 FEATURE_CHECKS: dict[str, Any] = {
@@ -157,6 +157,8 @@ class Tabular(Estimator[Parameters]):
         self.n_features_in_ = check_count("columns", contents.facts["columns"])
         if "column_names.json" in contents.arrays:
             self.feature_names_in_ = contents.labels("column_names")
+            fits = len(self.feature_names_in_) == self.n_features_in_
+            expect(fits, "its column_names do not match its columns")
 
     def _features(self, X: Any) -> Any:
         # scikit-learn's checks take longer than predicting one row.

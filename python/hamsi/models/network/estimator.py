@@ -21,7 +21,7 @@ from hamsi.solvers import Sgd, Solver
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import resolve_solver
-from hamsi.storage.contents import Contents, from_json
+from hamsi.storage.contents import Contents, expect, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
 STEPS_TO_HALVE = 2000
@@ -221,6 +221,8 @@ class Network(Tabular[Weights]):
     def _restore(self, contents: Contents) -> Weights:
         self._restore_columns(contents)
         shape = from_json(Shape, contents.facts["shape"])
+        fits = len(shape.sizes) > 1 and shape.sizes[0] == self.n_features_in_
+        expect(fits, "its layers do not match its columns")
         features, targets = (
             Scaling(
                 *(
@@ -230,6 +232,7 @@ class Network(Tabular[Weights]):
             )
             for name, size in (("feature", shape.sizes[0]), ("target", shape.sizes[-1]))
         )
+        expect((targets.scales > 0).all(), "its target_scales are not positive")
         return Weights(
             shape, contents.array("weights", np.float32, (shape.weight_count,)), features, targets
         )

@@ -198,7 +198,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classifier = restore(Contents(facts["classifier"], contents.arrays))
         expect(isinstance(classifier, Classifier), "its inner model is no classifier")
         encoding = from_json(Encoding, facts["encoding"])
-        fits = len(encoding.features) == classifier.n_features_in_
+        fits = encoding.width == classifier.n_features_in_
         expect(fits, "its columns do not make the features that its classifier takes")
         model = cls(
             clone(classifier),
