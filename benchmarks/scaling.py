@@ -148,7 +148,8 @@ def network() -> Iterator[Claim]:
                 (long["passes"] - short["passes"]) * gradients_a_pass,
             )
             each, items = sent / gradients, 4 * long["items"] * 33
-            measured = f"{sent / (epochs[1] - epochs[0]) / 1e6:.2f} MB an epoch, {each / 1e6:.2f} MB a gradient"
+            measured = f"{sent / (epochs[1] - epochs[0]) / 1e6:.2f} MB an epoch"
+            measured += f", {each / 1e6:.2f} MB a gradient"
             target = f"within 5% of the items' {items / 1e6:.2f} MB"
             yield Claim(
                 f"{label}, {solver}, sent by a process",

@@ -79,3 +79,13 @@ def test_a_bad_weight_names_its_row(case, bad):
     spoil = np.where(np.arange(len(y)) == 17, bad, 1)
     with pytest.raises(ValueError, match="row 17"):
         case.model().fit(X, y, spoil)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_answer_names_its_row(case, bad):
+    X, y = case.held_out
+    spoiled = np.where(np.arange(len(y)) == 17, bad, y)
+    with pytest.raises(ValueError, match="row 17"):
+        case.model().fit(X, spoiled)
+    with pytest.raises(ValueError, match="row 17"):
+        case.model().fit(X, y, validation=(X, spoiled))

@@ -1,12 +1,13 @@
 """What every estimator on rows of features must do with them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from estimators import CASES
-from hamsi import MLPClassifier, MLPRegressor
+from hamsi import MLPClassifier, MLPRegressor, Ratings
 
 TABULAR = [case for case in CASES if case.name not in ("factorization", "table")]
 CLASSIFIERS = [case for case in CASES if case.y.dtype.kind == "i"]
@@ -111,3 +112,23 @@ def test_labels_of_the_other_type_are_an_error(case):
 def test_a_drop_rate_cannot_be_taken_for_a_keep_probability(network, name):
     with pytest.raises(ValueError, match="chance that a unit is dropped"):
         network(**{name: 1}).fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_a_warm_start_never_matches_named_columns_by_position(case):
+    X, y = case.held_out
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = quick(case, warm_start=True).fit(frame, y)
+    with pytest.raises(ValueError, match="feature names"):
+        model.fit(frame[frame.columns[::-1]], y)
+
+
+@pytest.mark.parametrize("bad", [-1, 2**30])
+@pytest.mark.parametrize("part", ["indices", "indptr"])
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array, sparse.bsr_array])
+def test_a_sparse_matrix_that_points_outside_itself_is_refused(case, layout, part, bad):
+    X, y = case.held_out
+    model, matrix = quick(case).fit(X, y), layout(X)
+    getattr(matrix, part)[5] = bad
+    for method in (model.predict, lambda table: model.fit(table, y), Ratings.from_sparse):
+        with pytest.raises(ValueError, match=f"the sparse matrix's {part}"):
+            method(matrix)

@@ -14,6 +14,7 @@ from hamsi.data.arrays import as_floats, as_times, frozen, refuse_rows
 from hamsi.data.columns import RATING_ROLES, ColumnChoice
 from hamsi.data.frames import frame_columns
 from hamsi.data.ids import IdColumn, encode
+from hamsi.data.sparse import check_indices
 
 
 class Ratings:
@@ -99,6 +100,7 @@ class Ratings:
         """
         if matrix.ndim != 2:
             raise ValueError(f"a matrix of ratings has two dimensions, not {matrix.ndim}")
+        check_indices(matrix)
         entries = matrix.tocoo()
         return cls(entries.row, entries.col, entries.data, **options)
 

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
@@ -18,7 +17,7 @@ from hamsi.data.arrays import refuse_rows
 from hamsi.data.examples import Examples
 from hamsi.models.class_scores import score_classes
 from hamsi.models.problem import Parameters
-from hamsi.models.tabular import FEATURE_CHECKS, Tabular
+from hamsi.models.tabular import Tabular
 from hamsi.storage.contents import Contents, expect
 from hamsi.training.report import Report
 
@@ -84,7 +83,7 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
         return 1 if len(self.classes_) == 2 else len(self.classes_)
 
     def _learn_columns(self, X: Any, y: Any, cluster: Cluster) -> Examples:
-        features, y = validate_data(self, X, y, order="C", **FEATURE_CHECKS)
+        features, y = self._checked_rows(X, y, reset=True)
         # Sorting all rows with their positions would take longer than a pass of the solver.
         labels = _distinct_labels(y)
         cluster.agree("the type of their labels", "numbers" if y.dtype.kind in "biuf" else "text")
@@ -132,7 +131,7 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
         return replace(examples, weights=self._class_weights()[examples.classes])
 
     def _known_examples(self, X: Any, y: Any) -> Examples:
-        features, y = validate_data(self, X, y, reset=False, order="C", **FEATURE_CHECKS)
+        features, y = self._checked_rows(X, y, reset=False)
         refuse_rows(~np.isin(y, self.classes_), y, "the label {} is not among the training labels")
         return Examples(features, self.classes_.searchsorted(y).astype(np.int32), np.ones(len(y)))
 

@@ -19,6 +19,7 @@ from hamsi.cluster import Cluster
 from hamsi.data.arrays import as_column, refuse_rows
 from hamsi.data.examples import Examples, check_finite
 from hamsi.data.labelled import stratified_rows
+from hamsi.data.sparse import check_indices
 from hamsi.models.base import AUTO_FRACTION, Estimator
 from hamsi.models.job import Callbacks, Job
 from hamsi.models.problem import NO_SHARE, Division, Parameters, Problem, first_split
@@ -169,7 +170,22 @@ class Tabular(Estimator[Parameters]):
             and not hasattr(self, "feature_names_in_")
         ):
             return X
+        check_indices(X)
         return validate_data(self, X, reset=False, **FEATURE_CHECKS)
+
+    def _checked_rows(self, X: Any, y: Any, *, reset: bool, **options: Any) -> tuple[Any, Any]:
+        """C-ordered or CSR features, and y. A warm start holds them to the earlier fit's names."""
+        check_indices(X)
+        answers = np.asarray(y)
+        if answers.dtype.kind == "f" and answers.ndim:
+            finite = np.isfinite(answers).all(axis=tuple(range(1, answers.ndim)))
+            refuse_rows(~finite, answers, "y holds NaN or infinity: {}")
+        named = hasattr(self, "feature_names_in_") and hasattr(X, "columns")
+        reset = reset and not (self.warm_start and named)
+        checked: tuple[Any, Any] = validate_data(
+            self, X, y, reset=reset, order="C", **options, **FEATURE_CHECKS
+        )
+        return checked
 
     def _divide(self, examples: Examples, request: Any, seed: int) -> Division[Examples]:
         """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""

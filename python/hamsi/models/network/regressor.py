@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import mean_absolute_error, r2_score
-from sklearn.utils.validation import validate_data
 
 from hamsi._native import core
 from hamsi.cluster import Cluster
 from hamsi.data.examples import Examples
 from hamsi.models.network.estimator import Network
 from hamsi.models.network.weights import Scaling
-from hamsi.models.tabular import FEATURE_CHECKS
 from hamsi.solvers.objective import Vector
 from hamsi.training.report import Report, Scores
 
@@ -65,9 +63,7 @@ class MLPRegressor(RegressorMixin, Network):  # type: ignore[misc]
         return examples
 
     def _examples(self, X: Any, y: Any, *, reset: bool) -> Examples:
-        features, y = validate_data(
-            self, X, y, reset=reset, order="C", multi_output=True, y_numeric=True, **FEATURE_CHECKS
-        )
+        features, y = self._checked_rows(X, y, reset=reset, multi_output=True, y_numeric=True)
         targets = np.array(y, np.float64, order="C").reshape(len(y), -1)
         return Examples(features, np.zeros(len(y), np.int32), np.ones(len(y)), targets)
 
