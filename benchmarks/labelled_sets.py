@@ -2,11 +2,12 @@
 
 import gzip
 import os
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pooch
 from numpy.typing import NDArray
 from scipy import sparse
@@ -39,6 +40,8 @@ def labelled_set(name: str) -> Rows:
     if name == PHONEMES:
         cells = np.loadtxt(folder / "speech/phoneme.csv.gz", str, delimiter=",", skiprows=1)
         return cells[:, :-2].astype(float), np.unique(cells[:, -2], return_inverse=True)[1]
+    if name in SHAPES:
+        return SHAPES[name]()
     if name == SYNTHETIC:
         return _kept_synthetic_set()
     features, labels = load_svmlight_file(folder / "libsvm" / name)
@@ -47,8 +50,10 @@ def labelled_set(name: str) -> Rows:
     return features, np.where(labels > 0, 1, -1)
 
 
-def synthetic_set(rows: int = 1_000_000, columns: int = 100_000, per_row: int = 50) -> Rows:
-    """Rows of unit length over Zipf columns, labelled by a random plane with a tenth flipped."""
+def synthetic_set(
+    rows: int = 1_000_000, columns: int = 100_000, per_row: int = 50, classes: int = 2
+) -> Rows:
+    """Rows of unit length over Zipf columns."""
     rng = np.random.default_rng(0)
     column_of_rank = rng.permutation(columns).astype(np.int32)
     counts = np.diff([*range(0, rows, 10_000), rows])
@@ -58,8 +63,38 @@ def synthetic_set(rows: int = 1_000_000, columns: int = 100_000, per_row: int = 
     values /= np.linalg.norm(values, axis=1, keepdims=True)
     starts = per_row * np.arange(rows + 1, dtype=np.int32)
     features = sparse.csr_matrix((values.ravel(), indices.ravel(), starts), (rows, columns))
-    scores = features @ rng.standard_normal(columns, np.float32)
-    return features, np.where((scores > np.median(scores)) ^ (rng.random(rows) < 0.1), 1, -1)
+    return features, _noisy_labels(rng, features, classes)
+
+
+def synthetic_table(rows: int, columns: int, classes: int = 2, *, frame: bool = False) -> Rows:
+    """Standardized normal columns, which owe half of their variance to ten common factors."""
+    rng = np.random.default_rng(0)
+    common = rng.standard_normal((rows, 10)) @ rng.standard_normal((10, columns)) / np.sqrt(10)
+    features = common + rng.standard_normal((rows, columns))
+    features /= features.std(axis=0)
+    labels = _noisy_labels(rng, features, classes)
+    return pd.DataFrame(features).add_prefix("x") if frame else features, labels
+
+
+def _noisy_labels(rng: np.random.Generator, features: Any, classes: int) -> NDArray[np.int64]:
+    """Labels from random planes. A tenth are flipped or, with many classes, drawn by chance."""
+    rows, columns = features.shape
+    if classes == 2:
+        scores = features @ rng.standard_normal(columns, np.float32)
+        return np.where((scores > np.median(scores)) ^ (rng.random(rows) < 0.1), 1, -1)
+    scores = features @ rng.standard_normal((columns, classes), np.float32)
+    best = ((scores - scores.mean(axis=0)) / scores.std(axis=0)).argmax(axis=1)
+    return np.where(rng.random(rows) < 0.1, rng.integers(classes, size=rows), best)
+
+
+SHAPES = {
+    "wide": partial(synthetic_table, 1000, 5000),
+    "tall": partial(synthetic_table, 200_000, 20),
+    "classes": partial(synthetic_table, 5000, 50, 100),
+    "frame": partial(synthetic_table, 30_000, 100, frame=True),
+    "sparse": partial(synthetic_set, 20_000),
+    "sparse-classes": partial(synthetic_set, 10_000, classes=20),
+}
 
 
 def _distinct_zipf_ranks(

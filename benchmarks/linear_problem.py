@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from labelled_sets import labelled_set
 from numpy.typing import NDArray
-from scipy import optimize, special
+from scipy import optimize, sparse, special
 
 ALPHA = 1e-4
 
@@ -30,12 +30,18 @@ class Weights:
 
 @cache
 def _in_float64(name: str) -> Any:
-    return labelled_set(name)[0].astype(np.float64, copy=False)
+    features = labelled_set(name)[0]
+    if sparse.issparse(features):
+        return features.astype(np.float64, copy=False)
+    return np.asarray(features, np.float64)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The mean loss on a data set plus ALPHA/2 |w|^2. Softmax on two classes is logistic."""
+    """The mean loss on a data set plus ALPHA/2 |w|^2.
+
+    Softmax on two classes is logistic. The hinge on more is a sum, of each class against the rest.
+    """
 
     data: str
     loss: Literal["hinge", "softmax", "logistic"]
@@ -51,7 +57,7 @@ class Problem:
 
     @property
     def labels(self) -> NDArray[np.int64]:
-        """-1 and 1, or the classes' numbers for softmax."""
+        """-1 and 1, or the classes' numbers if there are more."""
         return labelled_set(self.data)[1]
 
     @property
@@ -71,10 +77,12 @@ class Problem:
             own = scores[np.arange(len(scores)), self.labels]
             losses = special.logsumexp(scores, axis=1) - own
         else:
-            margins = self.labels * scores[:, 0]
+            outputs = scores.shape[1]
+            own = self.labels[:, None] == (np.arange(outputs) if outputs > 1 else 1)
+            margins = np.where(own, scores, -scores)
             losses = (
                 np.maximum(0, 1 - margins) if self.loss == "hinge" else np.logaddexp(0, -margins)
-            )
+            ).sum(axis=1)
         return float(losses.mean() + ALPHA / 2 * np.sum(weights.coef**2))
 
     def lower_bound(self, weights: Weights) -> float:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from linear_problem import ALPHA, Problem, Weights
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import ThreadpoolController
@@ -41,15 +43,16 @@ class Method:
         return f"{self.library} {self.solver}"
 
 
-def methods_for(problem: Problem) -> list[Method]:
+def methods_for(problem: Problem, threads: int = THREADS) -> list[Method]:
     """The peers that minimize exactly this objective, the likely fastest first."""
+    counts = sorted({threads, 1}, reverse=True)
     if problem.loss == "hinge":  # cyanure has only the squared hinge.
         return [
             Method(LIBLINEAR, "-s 3", partial(_liblinear, 3), TOLERANCES),
             Method(SCIKIT_LEARN, "LinearSVC, by tol", _linear_svc_to_tolerance, TOLERANCES),
             Method(SCIKIT_LEARN, "LinearSVC, by max_iter", _linear_svc_for_iterations),
-            *(Method(SNAP_ML, f"n_jobs={n}", partial(_snap_svm, n)) for n in (THREADS, 1)),
-            Method(SCIKIT_LEARN, "SGDClassifier", _sgd),
+            *(Method(SNAP_ML, f"n_jobs={n}", partial(_snap_svm, n)) for n in counts),
+            Method(SCIKIT_LEARN, "SGDClassifier", partial(_sgd, threads)),
         ]
     solvers = ["newton-cg", "lbfgs"]
     classes = len(np.unique(problem.labels)) if problem.loss == "softmax" else 1
@@ -60,7 +63,7 @@ def methods_for(problem: Problem) -> list[Method]:
         *(
             Method(SCIKIT_LEARN, f"{name}, BLAS threads={n}", partial(_on_blas_threads, n, name))
             for name in solvers
-            for n in (THREADS, 1)
+            for n in counts
         ),
         *(Method(SCIKIT_LEARN, name, partial(_regression, name)) for name in ("sag", "saga")),
     ]
@@ -69,17 +72,17 @@ def methods_for(problem: Problem) -> list[Method]:
     return [
         *(
             Method(SNAP_ML, f"{form}, n_jobs={n}", partial(_snap_logistic, form == "dual", n))
-            for form, n in (("dual", THREADS), ("dual", 1), ("primal", THREADS))
+            for form, n in (*(("dual", n) for n in counts), ("primal", threads))
         ),
         *(Method(LIBLINEAR, f"-s {s}", partial(_liblinear, s), TOLERANCES) for s in (7, 0)),
         *(
-            Method(CYANURE, name, partial(_cyanure, name))
+            Method(CYANURE, name, partial(_cyanure, threads, name))
             for name in ("auto", "miso", "catalyst-miso", "qning-miso", "acc-svrg", "qning-ista")
         ),
         Method(SCIKIT_LEARN, "liblinear, dual", partial(_regression, "liblinear", dual=True)),
         Method(SCIKIT_LEARN, "liblinear", partial(_regression, "liblinear")),
         *general,
-        Method(SCIKIT_LEARN, "SGDClassifier", _sgd),
+        Method(SCIKIT_LEARN, "SGDClassifier", partial(_sgd, threads)),
     ]
 
 
@@ -115,12 +118,12 @@ def _linear_svc(problem: Problem, iterations: int, tolerance: float) -> Weights:
     model = LinearSVC(
         loss="hinge",
         C=1 / problem.penalty_on_sum,
-        fit_intercept=False,
+        fit_intercept=problem.intercept,
         max_iter=iterations,
         tol=tolerance,
         random_state=0,
-    )
-    return Weights.of(model.fit(problem.features, problem.labels).coef_)
+    ).fit(problem.features, problem.labels)
+    return Weights.of(model.coef_, model.intercept_)
 
 
 def _linear_svc_to_tolerance(problem: Problem, tolerance: float) -> Weights:
@@ -131,36 +134,56 @@ def _linear_svc_for_iterations(problem: Problem, iterations: float) -> Weights:
     return _linear_svc(problem, int(iterations), NEVER)
 
 
-def _sgd(problem: Problem, epochs: float) -> Weights:
+def _sgd(threads: int, problem: Problem, epochs: float) -> Weights:
     model = SGDClassifier(
         "hinge" if problem.loss == "hinge" else "log_loss",
         alpha=ALPHA,
-        fit_intercept=False,
+        fit_intercept=problem.intercept,
         max_iter=int(epochs),
         tol=None,
+        n_jobs=threads,
         random_state=0,
-    )
-    return Weights.of(model.fit(problem.features, problem.labels).coef_)
+    ).fit(problem.features, problem.labels)
+    return Weights.of(model.coef_, model.intercept_)
+
+
+def _matrix(problem: Problem) -> Any:
+    """For a library that takes no data frame."""
+    return problem.features if sparse.issparse(problem.features) else np.asarray(problem.features)
 
 
 def _liblinear(solver: int, problem: Problem, tolerance: float) -> Weights:
     import numba  # noqa: F401  Without it, LIBLINEAR's wrapper copies the rows in a Python loop.
     from liblinear.liblinearutil import train
 
-    options = f"-q -s {solver} -c {1 / problem.penalty_on_sum} -e {tolerance}"
-    model = train(problem.labels, problem.features, options)
-    coef = np.ctypeslib.as_array(model.w, (problem.features.shape[1],))
-    return Weights.of(math.copysign(1, model.get_labels()[0]) * coef)
+    bias = 1 if problem.intercept else -1
+    options = f"-q -s {solver} -c {1 / problem.penalty_on_sum} -e {tolerance} -B {bias}"
+    # Its wrapper also copies dense rows in a Python loop.
+    rows = (
+        problem.features
+        if sparse.issparse(problem.features)
+        else sparse.csr_matrix(problem.features)
+    )
+    model = train(problem.labels, rows, options)
+    columns, labels = rows.shape[1], model.get_labels()
+    shape = columns + problem.intercept, len(labels) if len(labels) > 2 else 1
+    w = np.ctypeslib.as_array(model.w, shape).T
+    w = w[np.argsort(labels)] if len(labels) > 2 else math.copysign(1, labels[0]) * w
+    return Weights.of(w[:, :columns], w[:, columns:].sum(axis=1))
 
 
 def _snap_svm(threads: int, problem: Problem, iterations: float) -> Weights:
     from snapml import SupportVectorMachine
 
     model = SupportVectorMachine(
-        regularizer=problem.penalty_on_sum, max_iter=int(iterations), tol=0.0, n_jobs=threads
+        regularizer=problem.penalty_on_sum,
+        fit_intercept=problem.intercept,
+        max_iter=int(iterations),
+        tol=0.0,
+        n_jobs=threads,
     )
-    model.fit(problem.features, problem.labels)
-    return Weights.of(model.coef_)
+    model.fit(_matrix(problem), problem.labels)
+    return Weights.of(model.coef_, model.intercept_ if problem.intercept else 0)
 
 
 def _snap_logistic(dual: bool, threads: int, problem: Problem, iterations: float) -> Weights:
@@ -173,11 +196,11 @@ def _snap_logistic(dual: bool, threads: int, problem: Problem, iterations: float
         tol=0.0,
         n_jobs=threads,
     )
-    model.fit(problem.features, problem.labels)
+    model.fit(_matrix(problem), problem.labels)
     return Weights.of(model.coef_)
 
 
-def _cyanure(solver: str, problem: Problem, epochs: float) -> Weights:
+def _cyanure(threads: int, solver: str, problem: Problem, epochs: float) -> Weights:
     from cyanure.estimators import Classifier
 
     model = Classifier(
@@ -188,9 +211,9 @@ def _cyanure(solver: str, problem: Problem, epochs: float) -> Weights:
         max_iter=int(epochs),
         tol=NEVER,
         duality_gap_interval=int(epochs),  # It then spends no time on checks along the way.
-        n_threads=THREADS,
+        n_threads=threads,
         verbose=False,
         safe=False,
     )
-    model.fit(problem.features, problem.labels)
+    model.fit(_matrix(problem), problem.labels)
     return Weights.of(np.ravel(model.coef_))

@@ -4,8 +4,27 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
+from scipy import sparse
 from sklearn.neural_network import MLPClassifier
+
+
+class _SparseLinear(torch.nn.Module):
+    """A linear layer on the rows of a CSR matrix, which reads only the weights that they name."""
+
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.empty(inputs, units))
+        self.biases = torch.nn.Parameter(torch.zeros(units))
+        torch.nn.init.xavier_uniform_(self.weights)
+
+    def forward(self, rows: Any) -> torch.Tensor:
+        """The rows' product with the weights, plus the biases."""
+        columns, starts, values = map(torch.from_numpy, (rows.indices, rows.indptr[:-1], rows.data))
+        return self.biases + torch.nn.functional.embedding_bag(
+            columns, self.weights, starts, mode="sum", per_sample_weights=values
+        )
 
 
 class Torch:
@@ -13,10 +32,13 @@ class Torch:
 
     def __init__(self, X: Any, y: Any, hidden: Sequence[int], batch: int, seed: int = 0) -> None:
         torch.manual_seed(seed)
-        self._X, self._y, self._batch = torch.from_numpy(X), torch.from_numpy(y), batch
+        self._X = X if sparse.issparse(X) else torch.from_numpy(np.require(X, np.float32, "CW"))
+        self._y, self._batch = torch.from_numpy(y), batch
         layers: list[torch.nn.Module] = []
         for inputs, units in pairwise([X.shape[1], *hidden]):
             layers += [torch.nn.Linear(inputs, units), torch.nn.ReLU(True), torch.nn.Dropout(0.2)]
+        if sparse.issparse(X):
+            layers[0] = _SparseLinear(X.shape[1], hidden[0])
         self._network = torch.nn.Sequential(*layers, torch.nn.Linear(hidden[-1], int(y.max()) + 1))
         self._adam = torch.optim.Adam(self._network.parameters(), fused=True)
 
@@ -25,7 +47,10 @@ class Torch:
         self._network.train()
         for rows in torch.randperm(len(self._y)).split(self._batch):
             self._adam.zero_grad()
-            scores = self._network(self._X.index_select(0, rows))
+            dense = isinstance(self._X, torch.Tensor)
+            scores = self._network(
+                self._X.index_select(0, rows) if dense else self._X[rows.numpy()]
+            )
             torch.nn.functional.cross_entropy(scores, self._y[rows]).backward()
             self._adam.step()
         self._network.eval()

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "support/buffer.hpp"
 #include "support/peers.hpp"
 #include "support/random.hpp"
 #include "support/require.hpp"
@@ -67,7 +68,7 @@ class DealtRows {
   Index subsets_;
   Index terms_;
   Index first_term_;
-  std::vector<Index> all_;
+  Buffer<Index> all_;
   std::vector<Index> dealt_;  // subset by subset
   std::vector<Index> picked_;
 };

@@ -59,15 +59,16 @@ void prefetch_row_start(const SparseRows<Scalar, Position>& x, Index row) {
   __builtin_prefetch(x.starts + row);
 }
 
+// Fetches a row's first entries. The same count for all rows spares a mispredicted branch on each.
 template <class Scalar>
-void prefetch_row(const DenseRows<Scalar>& x, Index row) {
-  prefetch_span(x.values + row * x.columns, x.columns);
+void prefetch_row(const DenseRows<Scalar>& x, Index row, Index count) {
+  prefetch_span(x.values + row * x.columns, count);
 }
 
 template <class Scalar, class Position>
-void prefetch_row(const SparseRows<Scalar, Position>& x, Index row) {
-  prefetch_span(x.values + x.starts[row], x.starts[row + 1] - x.starts[row]);
-  prefetch_span(x.indices + x.starts[row], x.starts[row + 1] - x.starts[row]);
+void prefetch_row(const SparseRows<Scalar, Position>& x, Index row, Index count) {
+  prefetch_span(x.values + x.starts[row], count);
+  prefetch_span(x.indices + x.starts[row], count);
 }
 
 template <class Scalar>
@@ -76,7 +77,8 @@ Scalar dot_row(const DenseRows<Scalar>& x, Index row, const Scalar* weights) {
 }
 
 template <class Scalar, class Position>
-Scalar dot_row(const SparseRows<Scalar, Position>& x, Index row, const Scalar* weights) {
+[[gnu::always_inline]] inline Scalar dot_row(const SparseRows<Scalar, Position>& x, Index row,
+                                             const Scalar* weights) {
   const Index end = x.starts[row + 1];
   Scalar even = 0;  // Two sums halve the chain of dependent additions.
   Scalar odd = 0;

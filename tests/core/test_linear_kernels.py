@@ -37,6 +37,7 @@ class Case:
         threads=1,
         intercept=True,
         rows=150,
+        parts=None,
     ):
         rng = np.random.default_rng(outputs)
         self.features = (rng.normal(size=(rows, 77)) * (rng.random((rows, 77)) < 0.6)).astype(dtype)
@@ -47,7 +48,7 @@ class Case:
             Examples(layout(self.features), self.classes, self.weights),
             Shape(core.LossKind[loss], outputs, ALPHA, intercept),
             subsets=3,
-            team=core.Team(threads, threads),
+            team=core.Team(parts or threads, threads),
         )
         self.x, self.direction = rng.normal(0, 0.2, (2, self.objective.size)).astype(dtype)
 
@@ -123,11 +124,11 @@ def test_an_sgd_epoch_of_tiny_steps_follows_the_gradient(loss, outputs, layout, 
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("loss", "outputs"), LOSSES[:5])
+@pytest.mark.parametrize(("loss", "outputs"), LOSSES)
 def test_the_duality_gap_bounds_the_distance_to_the_minimum_and_closes(
     loss, outputs, layout, intercept
 ):
-    case = Case(loss, outputs, layout=layout, intercept=intercept)
+    case = Case(loss, outputs, layout=layout, intercept=intercept, rows=400)
     run = Dual().start(case.objective, case.x)
     epochs = [run.advance()]
     while epochs[-1].gap > 1e-7 and len(epochs) < 200:
@@ -135,3 +136,20 @@ def test_the_duality_gap_bounds_the_distance_to_the_minimum_and_closes(
     assert epochs[-1].gap <= 1e-7
     assert all(epoch.objective - epoch.gap <= case.value(run.x) + 1e-12 for epoch in epochs)
     assert epochs[-1].objective == pytest.approx(case.value(run.x))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("loss", "outputs"), [LOSSES[0], LOSSES[4], LOSSES[5]])
+def test_parts_that_share_the_dual_close_its_gap_on_any_number_of_threads(loss, outputs, layout):
+    ends = []
+    for parts, threads in (1, 1), (3, 1), (3, 3):
+        case = Case(loss, outputs, layout=layout, threads=threads, parts=parts, rows=12_000)
+        run = Dual().start(case.objective, case.x)
+        epochs = [run.advance()]
+        while epochs[-1].gap > 1e-5 and len(epochs) < 200:
+            epochs.append(run.advance())
+        ends.append(run.x)
+        assert epochs[-1].gap <= 1e-5
+        assert max(epoch.objective - epoch.gap for epoch in epochs) <= case.value(ends[0]) + 1e-12
+    assert not np.array_equal(ends[0], ends[1])
+    assert np.array_equal(ends[1], ends[2])

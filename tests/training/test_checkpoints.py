@@ -56,6 +56,7 @@ FITS = {
     "softmax, momentum": (partial(softmax, solver=Sgd(batch_size=9, momentum=0.5)), (X, Y)),
     "softmax, sparse": (softmax, (sparse.csr_array(X, dtype=np.float32), Y)),
     "logistic dual": (partial(softmax, solver="dual"), (X, Y == "hamsi")),
+    "softmax dual": (partial(softmax, solver="dual"), (X, Y)),
     **{f"svm {name}": (partial(svm, solver=name), (X, Y)) for name in ("dual", "lbfgs", "newton")},
     "svm, two classes": (
         partial(svm, solver="lbfgs", tol=1e-3, max_epochs=None),

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "objectives/linear/dual_problem.hpp"
+#include "objectives/linear/entropy_dual.hpp"
+#include "objectives/linear/hinge_dual.hpp"
 #include "support/require.hpp"
 
 namespace hamsi::linear {
@@ -14,38 +15,33 @@ namespace {
 
 // An epoch sweeps the rows that matter a few times, and then scores all rows. Those scores give
 // the primal value for the duality gap, and choose the next epoch's rows.
-template <class Scalar>
+template <class Scalar, class Problem>
 class Dual final : public Solver<Scalar> {
  public:
   Dual(LinearObjective<Scalar>& objective, std::span<const Scalar> start,
-       const DualSettings& settings)
+       const DualSettings& settings, Index problems)
       : Solver<Scalar>(objective, start),
         linear_(objective),
         key_(settings.seed),
         scores_(objective.terms() * objective.width()) {
     std::ranges::fill(x_, 0);
     std::ranges::fill(scores_, 0);
-    for (Index output = 0; output < objective.settings().outputs; ++output) {
-      problems_.emplace_back(objective, output);
-    }
+    const Team team = problems == 1 ? objective.team() : Team(1, 1);
+    for (Index output = 0; output < problems; ++output)
+      problems_.emplace_back(objective, output, team);
   }
 
   Epoch advance(StopHook should_stop) override {
     if (should_stop()) return {EpochStatus::kCutShort, {}, 0};
     const RandomKey key = key_.child(epochs_++);
-    const Index outputs = std::ssize(problems_);
-    const Eigen::Vector2d sums = linear_.team().limited_to(outputs).sum_shares(
-        outputs, Eigen::Vector2d::Zero().eval(), [&](Range mine) {
-          Eigen::Vector2d sum = Eigen::Vector2d::Zero();
-          for (Index output = mine.begin; output < mine.end; ++output)
-            sum += improve(output, key.child(output));
-          return sum;
-        });
+    const double visits = sum_over_problems(
+        [&](Index i) { return static_cast<double>(improve(problems_[i], key.child(i))); });
     const Evaluation primal = linear_.evaluate_scores(x_, scores_);
-    const double passes = 1 + sums[0] / static_cast<double>(outputs * linear_.terms());
+    const double passes = 1 + visits / static_cast<double>(std::ssize(problems_) * linear_.terms());
     if (!std::isfinite(primal.value)) return {EpochStatus::kDiverged, primal, passes};
-    const double gap = std::max(0.0, primal.value - linear_.settings().alpha * sums[1]);
-    return {sums[0] > 0 ? EpochStatus::kExploring : EpochStatus::kStationary, primal, passes, gap};
+    const double bound = sum_over_problems([&](Index i) { return lower_bound(problems_[i]); });
+    const double gap = std::max(0.0, primal.value - linear_.settings().alpha * bound);
+    return {visits > 0 ? EpochStatus::kExploring : EpochStatus::kStationary, primal, passes, gap};
   }
 
   void visit_state(StateVisitor& visitor) override {
@@ -60,30 +56,36 @@ class Dual final : public Solver<Scalar> {
  private:
   using Solver<Scalar>::x_;
 
-  // Returns the visits to rows, and the dual's lower bound.
-  Eigen::Vector2d improve(Index output, RandomKey key) {
-    constexpr Index kMinVisits =
-        20'000;  // so that a small problem does not live in the Python loop
-    const Index width = linear_.width();
-    DualProblem<Scalar>& problem = problems_[output];
-    problem.choose_rows(scores_.data() + output, width);
-    return std::visit(
-        [&](const auto& features) {
-          const Index visits =
-              problem.descend(features, std::max(kMinVisits, linear_.terms() + 1), key);
-          for (Index column = 0; column < features.columns; ++column) {
-            x_[column * width + output] = problem.weights()[column];
-          }
-          x_[features.columns * width + output] = problem.intercept();
-          return Eigen::Vector2d(static_cast<double>(visits), problem.lower_bound(features));
-        },
+  // Returns the visits to rows.
+  Index improve(Problem& problem, RandomKey key) {
+    const Index visits = std::visit(
+        [&](const auto& features) { return problem.descend(features, scores_.data(), key); },
         linear_.examples().features);
+    problem.write_into(x_);
+    return visits;
+  }
+
+  [[nodiscard]] double lower_bound(const Problem& problem) const {
+    return std::visit(
+        [&](const auto& features) { return problem.lower_bound(features, scores_.data()); },
+        linear_.examples().features);
+  }
+
+  template <class Body>
+  double sum_over_problems(const Body& body) {
+    const Index count = std::ssize(problems_);
+    if (count == 1) return body(0);  // It has the team to itself.
+    return linear_.team().limited_to(count).sum_shares(count, 0.0, [&](Range mine) {
+      double sum = 0;
+      for (Index index = mine.begin; index < mine.end; ++index) sum += body(index);
+      return sum;
+    });
   }
 
   LinearObjective<Scalar>& linear_;
   RandomKey key_;
   Buffer<Scalar> scores_;
-  std::vector<DualProblem<Scalar>> problems_;
+  std::vector<Problem> problems_;
   Index epochs_ = 0;
 };
 
@@ -94,12 +96,15 @@ std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
                                            std::span<const Scalar> start,
                                            const DualSettings& settings) {
   auto* linear = dynamic_cast<LinearObjective<Scalar>*>(&objective);
-  require(linear != nullptr && linear->settings().loss != LossKind::kSoftmax &&
-              linear->settings().alpha > 0,
-          "dual coordinate descent solves only SVMs and two-class logistic regression, with alpha "
-          "above 0; use lbfgs");
+  require(linear != nullptr && linear->settings().alpha > 0,
+          "dual coordinate descent solves only linear models, with alpha above 0; use lbfgs");
   require(objective.peers().is_alone(), "several processes cannot share dual coordinate descent");
-  return std::make_unique<Dual<Scalar>>(*linear, start, settings);
+  const LossKind loss = linear->settings().loss;
+  if (loss == LossKind::kLogistic || loss == LossKind::kSoftmax) {
+    return std::make_unique<Dual<Scalar, EntropyDual<Scalar>>>(*linear, start, settings, 1);
+  }
+  return std::make_unique<Dual<Scalar, HingeDual<Scalar>>>(*linear, start, settings,
+                                                           linear->settings().outputs);
 }
 
 template std::unique_ptr<Solver<float>> start_dual(Objective<float>&, std::span<const float>,

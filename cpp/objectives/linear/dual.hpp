@@ -12,7 +12,7 @@ struct DualSettings {
   std::uint64_t seed;
 };
 
-// Coordinate descent on the dual of an SVM or of logistic regression. Its x comes from the dual
+// Coordinate descent on the dual of an SVM or of softmax regression. Its x comes from the dual
 // variables, which start at zero, so it does not use the given start.
 template <class Scalar>
 std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,

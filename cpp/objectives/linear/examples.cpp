@@ -30,7 +30,7 @@ Scalar checked_squared_norm(const SparseRows<Scalar, Position>& x, Index row) {
 
 template <class Scalar>
 Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team) {
-  Survey<Scalar> found{std::vector<Scalar>(examples.size())};
+  Survey<Scalar> found{Buffer<Scalar>(examples.size())};
   std::visit(
       [&](const auto& x) {
         found.entries = stored_entries(x);

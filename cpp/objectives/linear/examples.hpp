@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "objectives/features.hpp"
+#include "support/buffer.hpp"
 #include "support/team.hpp"
 
 namespace hamsi::linear {
@@ -26,7 +26,7 @@ struct Examples {
 // What one checking pass over the features finds.
 template <class Scalar>
 struct Survey {
-  std::vector<Scalar> squared_norms;
+  Buffer<Scalar> squared_norms;
   Index entries = 0;
   // These are over all processes.
   double mean_squared_norm = 0;

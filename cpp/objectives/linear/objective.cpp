@@ -269,6 +269,7 @@ Index LinearObjective<Scalar>::packed_size() const {
 template <class Scalar>
 void LinearObjective<Scalar>::pack(Point x, Vector packed) const {
   const Index rows = packed_size() / settings_.outputs;
+  if (width_ == settings_.outputs) return void(std::copy_n(x.data(), packed.size(), packed.data()));
   columns(packed.data(), settings_.outputs, rows) =
       columns(x.data(), width_, rows).topRows(settings_.outputs);
 }
@@ -277,6 +278,7 @@ template <class Scalar>
 void LinearObjective<Scalar>::unpack(Point packed, Vector x) const {
   const Index rows = packed_size() / settings_.outputs;
   std::ranges::fill(x, 0);
+  if (width_ == settings_.outputs) return void(std::ranges::copy(packed, x.begin()));
   columns(x.data(), width_, rows).topRows(settings_.outputs) =
       columns(packed.data(), settings_.outputs, rows);
 }

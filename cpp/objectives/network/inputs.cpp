@@ -109,7 +109,7 @@ Index RowReader::rows() const {
 }
 
 void RowReader::prefetch(Index row) const {
-  visit_rows(features_, [=](const auto& x) { prefetch_row(x, row); });
+  visit_rows(features_, [=](const auto& x) { prefetch_row(x, row, stored_entries(x) / x.rows); });
 }
 
 void RowReader::read(Index row, float* target) const {

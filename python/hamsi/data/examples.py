@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,7 @@ from hamsi._native import core
 from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import RowError
 
-FINGERPRINT_ENTRIES = 20_000
+SAMPLED_ENTRIES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +78,15 @@ class Examples:
         count = int(wanted) if isinstance(wanted, Integral) else min(max(rows // 2000, 2), 8)
         return min(count, rows)
 
+    @cached_property
+    def sample(self) -> Any:
+        """The features of some evenly spaced rows."""
+        stride = min(-(-self.features.size // SAMPLED_ENTRIES), -(-len(self) // 64))
+        return self.features[np.arange(0, len(self), stride or 1)]
+
     def fingerprint(self) -> str:
-        """A hash of the classes and of some evenly spaced rows, enough to tell sets apart."""
-        stride = min(-(-self.features.size // FINGERPRINT_ENTRIES), -(-len(self) // 64))
-        rows = np.arange(0, len(self), stride or 1)
-        matrix = self.features
-        values = matrix[rows].data if is_sparse(matrix) else matrix[rows].ravel()
+        """A hash of the classes and of the sample, enough to tell sets apart."""
+        values = self.sample.data if is_sparse(self.sample) else self.sample.ravel()
         with np.errstate(over="ignore"):
             checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
         answers = self.classes if self.targets is None else self.targets

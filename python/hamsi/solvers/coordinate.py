@@ -33,7 +33,7 @@ class Als(CompiledSolver):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Dual(CompiledSolver):
-    """Coordinate descent on the dual of an SVM or of logistic regression, with a duality gap.
+    """Coordinate descent on the dual of an SVM or of softmax regression, with a duality gap.
 
     It always starts from zero, so a warm start does not help it.
     """

@@ -231,7 +231,9 @@ class Loop:
         last = None
         if reason is not StopReason.DIVERGED:
             last = Snapshot(self._latest.epoch, self.run.x)
-            if self._history and self._history[-1].validation_error is None:
+            # A duality gap comes from a pass at x, which has measured the training error too.
+            measured = self._latest.gap is not None and self.validation is None
+            if self._history and self._history[-1].validation_error is None and not measured:
                 self._history[-1] = self._measure(self._history[-1], last.x)
             if self._history and not math.isfinite(self._history[-1].training_error):
                 last, reason = None, StopReason.DIVERGED

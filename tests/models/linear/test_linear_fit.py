@@ -143,7 +143,7 @@ def test_the_dual_reports_its_gap():
 @pytest.mark.parametrize(
     ("model", "alternative"),
     [
-        (SoftmaxRegression(solver="dual"), "use lbfgs"),
+        (SoftmaxRegression(0, solver="dual"), "use lbfgs"),
         (LinearSVM(solver="als"), "use lbfgs or hamsi"),
         (MatrixFactorization(solver="newton"), "use lbfgs or hamsi"),
         (MatrixFactorization(solver="dual"), "use lbfgs"),

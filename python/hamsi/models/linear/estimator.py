@@ -86,12 +86,14 @@ class LinearClassifier(Classifier[Coefficients]):
         # Dual descent's sweeps grow with the squared size of the features over alpha * rows. A
         # preconditioned solver does not feel their size, but costs more where there are many.
         penalty, loss = self.alpha * objective.terms, objective.shape.loss
-        if loss is core.LossKind.SOFTMAX or penalty == 0 or objective.cluster is not ALONE:
+        # With dense rows and many outputs, L-BFGS's passes are matrix products, and much faster.
+        multiplies = loss is core.LossKind.SOFTMAX and not objective.is_sparse
+        if multiplies or penalty == 0 or objective.cluster is not ALONE:
             return Lbfgs(memory=10)
-        if loss is core.LossKind.LOGISTIC:  # No row ever settles, so it must be easier still.
-            easy = objective.mean_squared_norm <= penalty and objective.columns > FEW_COLUMNS
-            return Dual() if easy else Lbfgs(memory=10)
-        if objective.mean_squared_norm <= EASY_FOR_DUAL * penalty:
+        # Under a log loss no row ever settles, so few columns always favour L-BFGS.
+        settles = loss in (core.LossKind.HINGE, core.LossKind.SQUARED_HINGE)
+        easy = objective.mean_squared_norm <= EASY_FOR_DUAL * penalty
+        if easy and (settles or objective.columns > FEW_COLUMNS):
             return Dual()
         wide = not objective.compiled.has_full_preconditioner
         if wide and objective.largest_mean_square() <= FEASIBLE_FOR_DUAL * penalty:

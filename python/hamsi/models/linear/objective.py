@@ -71,6 +71,7 @@ class LinearObjective(Objective):
         self.default_step = 1 / (_CURVATURES[shape.loss.name] * (self.mean_squared_norm + 1))
         self.shape, self.cluster = shape, examples.cluster
         self.columns: int = examples.features.shape[1]
+        self.is_sparse = is_sparse(examples.features)
         self._examples, self._team, self._make_model = examples, team, make_model
 
     def start(self) -> Vector:
@@ -88,8 +89,11 @@ class LinearObjective(Objective):
 
     def largest_mean_square(self) -> float:
         """The mean square of the largest feature, from a sample of the rows."""
-        sample = self._examples.features[:: max(1, self.terms // 1000)]
-        return float((sample.power(2) if is_sparse(sample) else sample**2).mean(axis=0).max())
+        sample = self._examples.sample
+        if not self.is_sparse:
+            return float(np.square(sample, dtype=float).mean(axis=0).max())
+        sums = np.bincount(sample.indices, np.square(sample.data, dtype=float))
+        return float(sums.max(initial=0) / sample.shape[0])
 
     @contextmanager
     def rounded(self, width: float) -> Iterator[None]:

@@ -9,7 +9,7 @@ from hamsi.models.linear.objective import Coefficients, LinearObjective
 from hamsi.solvers import Dual, Solver
 from hamsi.training.early_stopping import EarlyStopping
 
-GAP_TOLERANCE = 1e-5
+GAP_TOLERANCE = 1e-4
 
 
 class SoftmaxRegression(ProbabilisticClassifier[Coefficients], LinearClassifier):
@@ -19,13 +19,13 @@ class SoftmaxRegression(ProbabilisticClassifier[Coefficients], LinearClassifier)
         alpha: The strength of the penalty. scikit-learn's C is 1 / (alpha * rows).
         fit_intercept: Whether to fit an intercept. It is never penalized.
         class_weight: A weight for each label, or "balanced". It multiplies the rows' weights.
-        solver: "auto", "lbfgs", "newton", "newton-tr", "hamsi", "gd", "sgd", "dual" (for two
-            classes), settings from `hamsi.solvers`, or your own solver.
+        solver: "auto", "lbfgs", "newton", "newton-tr", "hamsi", "gd", "sgd", "dual",
+            settings from `hamsi.solvers`, or your own solver.
         max_epochs: The epoch limit. None allows SGD 20 epochs, and the others 10,000.
         time_limit: Seconds after which training stops.
         tol: Training has converged when two epochs in a row each change the objective by less
             than this fraction. None is 1e-6. For "dual" it is the relative duality gap, and None
-            is 1e-5.
+            is 1e-4.
         early_stopping, warm_start, n_jobs, random_state, verbose: As in `MatrixFactorization`.
     """
 

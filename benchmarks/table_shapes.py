@@ -1,0 +1,100 @@
+"""Default fits on synthetic tables of many shapes, each beside its fastest peer.
+
+Usage: [HAMSI_ISA=x86-64-v3] python benchmarks/table_shapes.py [SECTION ...]
+docs/classifier-benchmarks.md gives the method.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from claims import Claim, Section, show
+from labelled_sets import SHAPES, labelled_set
+from linear_problem import ALPHA, Problem, Weights
+from linear_race import PAUSE_SECONDS, fastest, fit_once, race, remembered_fit
+from peers.linear import THREADS, Method, methods_for
+from peers.networks import ScikitLearn, Torch
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+from timing import seconds_of, speed_up
+
+from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression
+from hamsi.experiments.machine import this_machine
+
+WANTED = 2
+CLOSE = 1e-4
+MOST_SECONDS = 2  # A search gives up on a peer whose fit takes longer and still misses.
+NETWORK_ROUNDS = 3
+# A network's epoch is cut to this many rows, or for sparse tables, whose steps are long, that many.
+DENSE_ROWS, SPARSE_ROWS = 50_000, 1024
+
+
+def linear(table: str, loss: Any, jobs: int) -> Claim:
+    """Our default fit, against the peer that soonest comes within CLOSE of its objective."""
+    many = len(np.unique(labelled_set(table)[1])) > 2
+    problem = Problem(table, loss if many or loss == "hinge" else "logistic", intercept=many)
+
+    def fit(problem: Problem, _: float) -> Weights:
+        estimator = LinearSVM if loss == "hinge" else SoftmaxRegression
+        model = estimator(ALPHA, fit_intercept=problem.intercept, n_jobs=jobs)
+        model.fit(problem.features, problem.labels)
+        return Weights.of(model.coef_, model.intercept_)
+
+    we = fit_once(problem, Method("hamsi", "with defaults", fit), 0)
+    methods = methods_for(problem, min(jobs, THREADS))
+    peers = fastest(problem, methods, we.objective * (1 + CLOSE), remembered_fit, MOST_SECONDS)
+    (we, *peers), _ = race(problem, [we, *sorted(peers, key=lambda peer: peer.seconds)[:2]])
+    best = min(peers, key=lambda peer: peer.seconds)
+    return speed_up(f"{problem}, n_jobs={jobs}", we.seconds, str(best.method), best.seconds, WANTED)
+
+
+def network(table: str, jobs: int) -> Claim:
+    """Set-up and one epoch, with our default layers and batches."""
+    X, y = labelled_set(table)
+    rows = SPARSE_ROWS if sparse.issparse(X) else DENSE_ROWS
+    X, y = X[:rows], np.unique(y[:rows], return_inverse=True)[1]
+    model = MLPClassifier(max_epochs=1, early_stopping=False, n_jobs=jobs)
+    layers = model.hidden_layer_sizes, model.batch_size
+    fits = {
+        "hamsi": lambda: model.fit(X, y),
+        "PyTorch": lambda: Torch(X, y, *layers).epoch(),
+        "scikit-learn": lambda: ScikitLearn(X.astype(np.float32), y, *layers).epoch(),
+    }
+    times: dict[str, list[float]] = {name: [] for name in fits}
+    for _ in range(NETWORK_ROUNDS):
+        for name, fit in fits.items():
+            time.sleep(PAUSE_SECONDS)
+            times[name].append(seconds_of(fit))
+    middle = {name: median(seconds) for name, seconds in times.items()}
+    ours, best = middle.pop("hamsi"), min(middle, key=middle.__getitem__)
+    return speed_up(f"{table}, network, n_jobs={jobs}", ours, best, middle[best], WANTED)
+
+
+def fits(tables: Sequence[str], jobs: int = THREADS) -> Iterator[Claim]:
+    """The three classifiers. The peers get as many threads as we do, up to the number of cores."""
+    torch.set_num_threads(min(jobs, THREADS))
+    with threadpool_limits(min(jobs, THREADS)):
+        for table in tables:
+            yield linear(table, "hinge", jobs)
+            yield linear(table, "softmax", jobs)
+            yield network(table, jobs)
+
+
+SECTIONS: dict[str, Section] = {
+    **{table: partial(fits, [table]) for table in SHAPES},
+    "one-thread": partial(fits, ["tall"], 1),
+    "many-threads": partial(fits, ["tall"], 4 * THREADS),
+}
+
+if __name__ == "__main__":
+    print(this_machine(THREADS))
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    torch.set_flush_denormal(True)
+    sys.exit(show(__doc__, SECTIONS))
