@@ -23,7 +23,6 @@ from hamsi.models.problem import NO_SHARE, HeldOut, Parameters, Problem
 from hamsi.solvers.face import Plan, Run, Solver
 from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import default_epochs_for
-from hamsi.storage import files
 from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, from_json
 from hamsi.storage.settings import decode_setting, encode_setting
@@ -75,7 +74,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
     def _restore(self, contents: Contents) -> Parameters:
         raise NotImplementedError
 
-    def _write(self, path: PathLike, parameters: Contents) -> None:
+    def _to_contents(self, parameters: Contents) -> Contents:
         facts = {
             "estimator": next(
                 c.__name__ for c in type(self).__mro__ if c.__module__.startswith("hamsi.")
@@ -86,7 +85,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             "report": asdict(self.report_) if hasattr(self, "report_") else None,
             "parameters": parameters.facts,
         }
-        files.write(path, Contents(facts, parameters.arrays))
+        return Contents(facts, parameters.arrays)
 
     @classmethod
     def _from_contents(cls, contents: Contents) -> Self:

@@ -24,6 +24,7 @@ from hamsi.models.base import AUTO_FRACTION, Estimator
 from hamsi.models.job import Callbacks, Job
 from hamsi.models.problem import NO_SHARE, Division, Parameters, Problem, first_split
 from hamsi.solvers.objective import Objective
+from hamsi.storage import files
 from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, expect
 
@@ -80,7 +81,7 @@ class Tabular(Estimator[Parameters]):
 
     def save(self, path: PathLike) -> None:
         """Write the model, its labels, settings and report to one file, for `hamsi.load`."""
-        self._write(path, self._store(self._fitted))
+        files.write(path, self._contents())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -144,6 +145,9 @@ class Tabular(Estimator[Parameters]):
         self, given: Examples, division: Division[Examples], job: Job
     ) -> Problem[Parameters]:
         raise NotImplementedError
+
+    def _contents(self) -> Contents:
+        return self._to_contents(self._store(self._fitted))
 
     def _store(self, parameters: Parameters) -> Contents:
         raise NotImplementedError

@@ -19,6 +19,7 @@ from hamsi.models.factorization.fold_in import fold_in
 from hamsi.models.factorization.ranking import rank_scores
 from hamsi.models.factorization.results import Recommendations, SimilarItems
 from hamsi.models.factorization.scoring import Scorer
+from hamsi.storage import files
 from hamsi.storage.contents import Contents, from_json
 from hamsi.training.report import Report
 
@@ -149,7 +150,7 @@ class Recommender(Estimator[Factors]):
         """
         contents = stored.store(self._fitted, with_seen=seen)
         contents.facts["id_columns"] = self._id_columns
-        self._write(path, contents)
+        files.write(path, self._to_contents(contents))
 
     def _checked(self, X: Any) -> Any:
         """Columns without usual names are read by position, which must not swap users and items."""

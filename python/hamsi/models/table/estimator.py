@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hamsi._checks import check_count
-from hamsi._files import PathLike, replacing
+from hamsi._files import PathLike
 from hamsi.cluster import Cluster
 from hamsi.data.arrays import as_floats
 from hamsi.data.examples import Examples
@@ -165,17 +165,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: PathLike) -> None:
         """Write the classifier and all that it knows of the columns to a file, for `hamsi.load`."""
-        with replacing(path) as scratch:
-            self._fitted.save(scratch)
-            inner = files.read(scratch)
-            facts = {
-                "estimator": "TableClassifier",
-                "categorical": encode_setting(self.categorical),
-                "max_categories": self.max_categories,
-                "encoding": asdict(self.encoding_),
-                "classifier": inner.facts,
-            }
-            files.write(scratch, Contents(facts, inner.arrays))
+        inner = self._fitted._contents()
+        facts = {
+            "estimator": "TableClassifier",
+            "categorical": encode_setting(self.categorical),
+            "max_categories": self.max_categories,
+            "encoding": asdict(self.encoding_),
+            "classifier": inner.facts,
+        }
+        files.write(path, Contents(facts, inner.arrays))
 
     @property
     def report_(self) -> Report:
