@@ -47,6 +47,8 @@ def _target(path: PathLike) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not a regular file")
     return target

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from hamsi._outputs import check_outputs, check_plot_suffix
+
 
 def bench(
     spec: Path,
@@ -32,7 +34,6 @@ def bench(
         html: Where to write a report with the tables, plots and settings.
     """
     from hamsi.experiments import read_spec
-    from hamsi.experiments.outputs import check_outputs, check_plot_suffix
     from hamsi.experiments.progress import ProgressBar
 
     check_plot_suffix(plot)

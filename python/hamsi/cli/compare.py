@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from hamsi._outputs import check_outputs
+
 
 def compare(
     old: Path,
@@ -33,7 +35,6 @@ def compare(
     """
     from hamsi import experiments
     from hamsi.experiments.action_benchmark import write_action_benchmark
-    from hamsi.experiments.outputs import check_outputs
 
     check_outputs([action_json], [old, new])
     before, after = experiments.Results.load(old), experiments.Results.load(new)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hamsi._outputs import check_outputs, check_plot_suffix
+
 SEEDS = (0, 1, 2)
 # SGD's step falls to zero at its last epoch, so a short fit beats the first part of a long one.
 SGD_EPOCHS = (1, 2, 4, 6, 8, 10, 12, 15, 20)
@@ -27,7 +29,6 @@ def demo(
     from hamsi import MatrixFactorization
     from hamsi.data.synthetic import synthetic_ratings
     from hamsi.experiments import Contender, Experiment, RatingsData
-    from hamsi.experiments.outputs import check_outputs, check_plot_suffix
     from hamsi.experiments.progress import ProgressBar
 
     check_outputs([plot], [file])

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import hamsi
+from hamsi._outputs import check_outputs, check_plot_suffix
 from hamsi.cli import classifiers
 from hamsi.cli.classifiers import Classification
 from hamsi.cli.fitting import (
@@ -68,8 +69,6 @@ def fit(
         quiet: Show no progress.
     """
     from hamsi.cli.cluster import handed_out, leader_speaking, own_sources, processes
-    from hamsi.cli.outputs import check_writable
-    from hamsi.experiments.outputs import check_plot_suffix
 
     with processes(long_fit.mpi) as cluster:
         held_out = as_held_out("--validation", validation), as_held_out("--test", test)
@@ -79,7 +78,7 @@ def fit(
         checkpoint = long_fit.checkpoints()
         check_plot_suffix(plot)
         if cluster.leads:
-            check_writable([output, plot, long_fit.checkpoint], [*sources.files, warm_start])
+            check_outputs([output, plot, long_fit.checkpoint], [*sources.files, warm_start])
         else:
             output = None
         tell = say if cluster.leads and not quiet else lambda message: None

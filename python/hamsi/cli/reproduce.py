@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from hamsi._outputs import check_outputs, check_plot_suffix
 from hamsi.cli.messages import say
 from hamsi.cli.reading import RatingsLayout
 
@@ -48,9 +49,7 @@ def reproduce(
         plot: Where to write the plot: PNG, PDF or SVG.
     """
     from hamsi._checks import check_count
-    from hamsi.cli.outputs import check_writable
     from hamsi.datasets import movielens
-    from hamsi.experiments.outputs import check_plot_suffix
     from hamsi.experiments.paper import paper_experiment, published_for
     from hamsi.experiments.paper_display import paper_table, plot_paper
 
@@ -59,7 +58,7 @@ def reproduce(
         if output is None:
             raise ValueError("--stop-after needs --output, to keep the cells that have run")
     check_plot_suffix(plot)
-    check_writable([output, plot], [data])
+    check_outputs([output, plot], [data])
     size = str(data).lower()
     ratings = movielens(size) if size in MOVIELENS_SIZES and not data.exists() else None
     ratings = layout.read_ratings(data) if ratings is None else ratings

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 from cyclopts import Group, Parameter
 
 from hamsi._files import replacing
+from hamsi._outputs import check_outputs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -52,9 +53,8 @@ class Destination:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before any work, an output that cannot be written or is one of the inputs."""
-        from hamsi.cli.outputs import check_writable
 
-        check_writable([self.output], inputs)
+        check_outputs([self.output], inputs)
         if self.format == "parquet" and self.output is None:
             raise ValueError("Parquet is not text, so it needs --output")
 

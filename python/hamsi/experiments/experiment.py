@@ -10,11 +10,11 @@ from typing import Any, Literal
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
 from hamsi._native.threads import MAX_JOBS, default_jobs
+from hamsi._outputs import check_outputs
 from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data import DataSet
 from hamsi.experiments.data.ratings import RatingsData
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.outputs import check_outputs
 from hamsi.experiments.records import WORST, Budget, Design, Status, Target, Trial
 from hamsi.experiments.results import Results
 from hamsi.experiments.resuming import trials_to_resume

@@ -3,18 +3,17 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from hamsi._files import check_writable
+
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 OUR_SUFFIXES = (*PLOT_SUFFIXES, ".html", ".json")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that has no folder, or is an input or another output. None is no file."""
+    """Refuse an output that cannot be written, or is an input or another one. None is no file."""
     taken = {path: "an input" for path in inputs if path is not None}
     for output in filter(None, outputs):
-        if not output.resolve().parent.is_dir():
-            raise FileNotFoundError(f"cannot write {output}: there is no folder {output.parent}")
-        if output.is_dir():
-            raise IsADirectoryError(f"cannot write {output}: it is a folder")
+        check_writable(output)
         for path, role in taken.items():
             if _is_same(output, path):
                 raise ValueError(f"cannot write {output}: it is also {role}")
