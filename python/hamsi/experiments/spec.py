@@ -3,9 +3,8 @@
 import pkgutil
 import sys
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,17 @@ import msgspec
 import hamsi
 from hamsi._checks import check_choice
 from hamsi._files import PathLike
-from hamsi.experiments import data as data_kinds
 from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data import DataSet
+from hamsi.experiments.data.ratings import from_spec as ratings_from_spec
+from hamsi.experiments.data.table import from_spec as table_from_spec
 from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.records import Target
+
+_DATA_KINDS: dict[str, Callable[[Mapping[str, Any], Path], DataSet]] = {
+    "ratings": ratings_from_spec,
+    "table": table_from_spec,
+}
 
 
 class _ContenderSpec(msgspec.Struct, forbid_unknown_fields=True):
@@ -72,11 +77,8 @@ def _data_set(number: int, table: Mapping[str, Any], folder: Path) -> DataSet:
     with _blaming(f"data set {number}"):
         rest = dict(table)
         kind = rest.pop("kind", "ratings")
-        check_choice(
-            "kind", kind, [each.name for each in pkgutil.iter_modules(data_kinds.__path__)]
-        )
-        data: DataSet = import_module(f"{data_kinds.__name__}.{kind}").from_spec(rest, folder)
-        return data
+        check_choice("kind", kind, _DATA_KINDS)
+        return _DATA_KINDS[kind](rest, folder)
 
 
 def _contender(spec: _ContenderSpec, folder: Path) -> Contender:

@@ -1,14 +1,11 @@
-"""What an experiment asks of a data set. Each module here holds one kind.
-
-A module's name is the `kind` that a TOML file gives, and its function `from_spec(table, folder)`
-builds the data set from the other keys.
-"""
+"""What an experiment asks of a data set, and the kinds that come with hamsi."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from hamsi._checks import check_choice
 from hamsi.experiments.records import DataFacts
 
 Score = Callable[[Any], Mapping[str, float]]
@@ -47,3 +44,17 @@ class DataSet(Protocol):
 
         For a `search`, it is part of those training rows, scored on the rest of them.
         """
+
+
+def check_metrics(metrics: Sequence[str], offered: Sequence[str]) -> tuple[str, ...]:
+    """Return `metrics` if it lists one or more of those `offered`."""
+    if isinstance(metrics, str) or not metrics:
+        raise ValueError(f"metrics must be a list of one or more of {', '.join(offered)}")
+    for metric in metrics:
+        check_choice("each metric", metric, offered)
+    return tuple(metrics)
+
+
+def files_among(*sources: Any) -> list[Path]:
+    """Those of a data set's sources that are files."""
+    return [Path(source) for source in sources if isinstance(source, str | Path)]

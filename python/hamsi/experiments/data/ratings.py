@@ -10,17 +10,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
+from hamsi.data.arrays import frozen
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
 from hamsi.data.synthetic import synthetic_ratings
-from hamsi.experiments.data import Split
+from hamsi.experiments.data import Split, check_metrics, files_among
+from hamsi.experiments.data.hold_out import HoldOut, held_out_in_spec, shuffled_order
 from hamsi.experiments.records import DataFacts, Metric
 from hamsi.models.factorization.estimator import MatrixFactorization
 from hamsi.models.factorization.objective import FactorizationObjective
 
 METRICS = ("rmse", "mae", "objective")
+USUAL_METRICS = ("rmse", "objective")
 
 
 class RatingsData:
@@ -49,37 +51,25 @@ class RatingsData:
         validation: float = 0.1,
         split_seed: int | None = None,
         clip: bool = True,
-        metrics: Sequence[str] = ("rmse", "objective"),
+        metrics: Sequence[str] = USUAL_METRICS,
         synthetic: bool = False,
     ) -> None:
-        if isinstance(metrics, str) or not metrics:
-            raise ValueError(f"metrics must be a list of one or more of {', '.join(METRICS)}")
-        for metric in metrics:
-            check_choice("each metric", metric, METRICS)
-        if split_seed is not None:
-            check_count("split_seed", split_seed, 0, 2**63 - 1)
-        self.files: list[Path] = []
-        self._validation = check_number("validation", validation, positive=True, below=1)
-        self._ratings = self._read(ratings)
-        self._test: float | Ratings | None = None
-        if isinstance(test, int | float):
-            self._test = check_number("test", test, positive=True, below=1)
-        elif test is not None:
-            self._test = self._read(test)
-        self._name, self._synthetic, self._metrics = name, synthetic, tuple(metrics)
-        self._split_seed, self._clip = split_seed, clip
+        self.files = files_among(ratings, test)
+        self._metrics = check_metrics(metrics, METRICS)
+        self._hold_out = HoldOut.read(ratings, test, validation, split_seed, _read)
+        self._name, self._synthetic, self._clip = name, synthetic, clip
 
     @cached_property
     def facts(self) -> DataFacts:
         """Its name, hash and metrics."""
-        ratings, part = self._ratings, "training" if self._test is None else "test"
-        tables = [ratings, self._test] if isinstance(self._test, Ratings) else [ratings]
+        hold_out = self._hold_out
+        ratings, part = hold_out.rows, hold_out.scored_part
         return DataFacts(
             self._name,
             f"{len(ratings):,} ratings by {len(ratings.user_ids):,} users "
             f"of {len(ratings.item_ids):,} items",
-            _hash_in_order(tables),
-            self._splitting(),
+            _hash_in_order(hold_out.tables),
+            f"{hold_out.describe('ratings')}; {'clipped' if self._clip else 'not clipped'}",
             tuple(
                 Metric(name, name if name == "objective" else f"{part} {name.upper()}")
                 for name in self._metrics
@@ -89,39 +79,15 @@ class RatingsData:
 
     def split(self, seed: int, *, search: bool = False) -> Split:
         """See `DataSet`."""
-        split_seed = seed if self._split_seed is None else self._split_seed
-        if isinstance(self._test, float):
-            training, scored = self._ratings.split(self._test, split_seed)
-        else:
-            training, scored = self._ratings, self._test or self._ratings
-        if search:
-            # The same random numbers again would tie this split to the first.
-            training, scored = training.split(self._validation, split_seed + 2**63)
-        order = np.random.default_rng([seed, 1]).permutation(len(training))
-        weights = None if training.weights is None else _read_only(training.weights[order])
+        training, scored = self._hold_out.divide(seed, search=search)
+        order = shuffled_order(len(training), seed)
+        weights = None if training.weights is None else frozen(training.weights[order])
         return Split(
             _pairs(training.users[order], training.items[order]),
-            _read_only(training.values[order]),
+            frozen(training.values[order]),
             weights,
             lambda: _Scorer(training, scored, self._metrics, self._clip),
         )
-
-    def _read(self, source: Any) -> Ratings:
-        if isinstance(source, str | Path):
-            from hamsi.data.reading import read_ratings
-
-            self.files.append(Path(source))
-            source = read_ratings(source)
-        return as_ratings(source)
-
-    def _splitting(self) -> str:
-        if isinstance(self._test, float):
-            test = f"{100 * self._test:g}% held out for testing"
-        else:
-            test = "no test ratings" if self._test is None else "the given test ratings"
-        fixed = "" if self._split_seed is None else f", always by seed {self._split_seed}"
-        clipped = "clipped" if self._clip else "not clipped"
-        return f"{test}{fixed}; grids validated on {100 * self._validation:g}%; {clipped}"
 
 
 class _Scorer:
@@ -161,16 +127,18 @@ class _Scorer:
         return np.subtract(predictions, scored.values, dtype=np.float64)
 
 
+def _read(source: Any, _like: Ratings | None) -> Ratings:
+    if isinstance(source, str | Path):
+        from hamsi.data.reading import read_ratings
+
+        source = read_ratings(source)
+    return as_ratings(source)
+
+
 def _pairs(users: NDArray[Any], items: NDArray[Any]) -> NDArray[Any]:
     """An (n, 2) array whose columns are each contiguous."""
     dtype = users.dtype if users.dtype == items.dtype else object
-    return _read_only(np.array([users.astype(dtype), items.astype(dtype)]).T)
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Contenders share their arrays, so none may change them."""
-    array.flags.writeable = False
-    return array
+    return frozen(np.array([users.astype(dtype), items.astype(dtype)]).T)
 
 
 def _hash_in_order(tables: Sequence[Ratings]) -> str:
@@ -185,11 +153,13 @@ def _hash_in_order(tables: Sequence[Ratings]) -> str:
     return digest.hexdigest()[:32]
 
 
-class _Shape(msgspec.Struct, forbid_unknown_fields=True):
-    users: int = 6040
-    items: int = 3706
-    ratings: int = 1_000_209
-    seed: int = 0
+class _Shape(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A key that is None is left to the default of `synthetic_ratings`."""
+
+    users: int | None = None
+    items: int | None = None
+    ratings: int | None = None
+    seed: int | None = None
 
 
 class _Spec(msgspec.Struct, forbid_unknown_fields=True):
@@ -201,7 +171,7 @@ class _Spec(msgspec.Struct, forbid_unknown_fields=True):
     validation: float = 0.1
     split_seed: int | None = None
     clip: bool = True
-    metrics: tuple[str, ...] = ("rmse", "objective")
+    metrics: tuple[str, ...] = USUAL_METRICS
     synthetic: bool = False
 
 
@@ -212,7 +182,7 @@ def from_spec(table: Mapping[str, Any], folder: PathLike) -> RatingsData:
         raise ValueError("give exactly one of file, movielens and generate")
     source: Ratings | Path
     if spec.generate is not None:
-        source = synthetic_ratings(**msgspec.structs.asdict(spec.generate))
+        source = synthetic_ratings(**msgspec.to_builtins(spec.generate))
     elif spec.movielens is not None:
         from hamsi.datasets import movielens
 
@@ -222,7 +192,7 @@ def from_spec(table: Mapping[str, Any], folder: PathLike) -> RatingsData:
     return RatingsData(
         source,
         spec.name,
-        test=Path(folder, spec.test) if isinstance(spec.test, str) else spec.test or None,
+        test=held_out_in_spec(spec.test, folder),
         validation=spec.validation,
         split_seed=spec.split_seed,
         clip=spec.clip,

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_X_y
 
-from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
 from hamsi.data.arrays import frozen
-from hamsi.data.labelled import Labelled, Schema
-from hamsi.experiments.data import Split
+from hamsi.data.labelled import Labelled
+from hamsi.experiments.data import Split, check_metrics, files_among
+from hamsi.experiments.data.hold_out import HoldOut, held_out_in_spec, shuffled_order
 from hamsi.experiments.records import DataFacts, Metric
 from hamsi.models.linear.estimator import LinearClassifier
 from hamsi.models.linear.objective import LinearObjective
@@ -56,31 +56,19 @@ class TableData:
         metrics: Sequence[str] = USUAL_METRICS,
         synthetic: bool = False,
     ) -> None:
-        if isinstance(metrics, str) or not metrics:
-            raise ValueError(f"metrics must be a list of one or more of {', '.join(METRICS)}")
-        for metric in metrics:
-            check_choice("each metric", metric, METRICS)
-        if split_seed is not None:
-            check_count("split_seed", split_seed, 0, 2**63 - 1)
+        self.files = files_among(table, test)
+        self._metrics = check_metrics(metrics, METRICS)
         self._regression = "rmse" in metrics
         if self._regression and len(metrics) > 1:
             raise ValueError("rmse is for regressors, so it cannot go with another metric")
-        self.files: list[Path] = []
         self._target, self._ignore = target, [ignore] if isinstance(ignore, str) else ignore
-        self._validation = check_number("validation", validation, positive=True, below=1)
-        self._rows = self._read(table, None)
-        self._test: float | Labelled | None = None
-        if isinstance(test, int | float):
-            self._test = check_number("test", test, positive=True, below=1)
-        elif test is not None:
-            self._test = self._read(test, self._rows.schema)
-        self._name, self._synthetic, self._metrics = name, synthetic, tuple(metrics)
-        self._split_seed = split_seed
+        self._hold_out = HoldOut.read(table, test, validation, split_seed, self._read)
+        self._name, self._synthetic = name, synthetic
 
     @cached_property
     def facts(self) -> DataFacts:
         """Its name, hash and metrics."""
-        part = "training" if self._test is None else "test"
+        hold_out, part = self._hold_out, self._hold_out.scored_part
         metrics = {
             "accuracy": Metric("accuracy", f"{part} accuracy", lower_is_better=False),
             "rmse": Metric("rmse", f"{part} RMSE"),
@@ -88,24 +76,17 @@ class TableData:
         }
         return DataFacts(
             self._name,
-            str(self._rows),
-            _hash_in_order([it for it in (self._rows, self._test) if isinstance(it, Labelled)]),
-            self._splitting(),
+            str(hold_out.rows),
+            _hash_in_order(hold_out.tables),
+            hold_out.describe("rows", "the rows" if self._regression else "each class"),
             tuple(metrics[name] for name in self._metrics),
             self._synthetic,
         )
 
     def split(self, seed: int, *, search: bool = False) -> Split:
         """See `DataSet`."""
-        split_seed = seed if self._split_seed is None else self._split_seed
-        if isinstance(self._test, float):
-            training, scored = self._rows.split(self._test, split_seed)
-        else:
-            training, scored = self._rows, self._test or self._rows
-        if search:
-            # The same random numbers again would tie this split to the first.
-            training, scored = training.split(self._validation, split_seed + 2**63)
-        shuffled = training[np.random.default_rng([seed, 1]).permutation(len(training))]
+        training, scored = self._hold_out.divide(seed, search=search)
+        shuffled = training[shuffled_order(len(training), seed)]
         for array in (*_arrays(shuffled.features), shuffled.labels):
             frozen(array)  # Contenders share them.
         return Split(
@@ -115,30 +96,17 @@ class TableData:
             lambda: _Scorer(shuffled, scored, self._metrics),
         )
 
-    def _read(self, source: Any, schema: Schema | None) -> Labelled:
+    def _read(self, source: Any, like: Labelled | None) -> Labelled:
         if isinstance(source, str | Path):
             from hamsi.data.reading.labelled import Layout, read_labelled
 
-            self.files.append(Path(source))
-            return read_labelled(
-                source,
-                Layout(target=self._target, ignore=self._ignore, regression=self._regression),
-                schema,
-            )
+            layout = Layout(target=self._target, ignore=self._ignore, regression=self._regression)
+            return read_labelled(source, layout, None if like is None else like.schema)
         if not isinstance(source, tuple | list) or len(source) != 2:
             raise TypeError(f"a table is a pair (X, y) or a path, not a {type(source).__name__}")
         types = [np.float64, np.float32]
         features, labels = check_X_y(*source, accept_sparse="csr", dtype=types, order="C")
         return Labelled(features, labels, regression=self._regression)
-
-    def _splitting(self) -> str:
-        if isinstance(self._test, float):
-            of = "the rows" if self._regression else "each class"
-            test = f"{100 * self._test:g}% of {of} held out for testing"
-        else:
-            test = "no test rows" if self._test is None else "the given test rows"
-        fixed = "" if self._split_seed is None else f", always by seed {self._split_seed}"
-        return f"{test}{fixed}; grids validated on {100 * self._validation:g}%"
 
 
 class _Scorer:
@@ -197,5 +165,5 @@ class _Spec(msgspec.Struct, forbid_unknown_fields=True):
 def from_spec(table: Mapping[str, Any], folder: PathLike) -> TableData:
     """The data set that a TOML table describes. Its paths start at `folder`."""
     settings = msgspec.structs.asdict(spec := msgspec.convert(table, _Spec))
-    settings["test"] = Path(folder, spec.test) if isinstance(spec.test, str) else spec.test or None
+    settings["test"] = held_out_in_spec(spec.test, folder)
     return TableData(Path(folder, settings.pop("file")), **settings)
