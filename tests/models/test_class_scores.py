@@ -20,7 +20,8 @@ def halves(classes):
 
 
 def scores_of(classes, decisions):
-    return score_classes(np.asarray(classes), np.asarray(decisions, float), None, None, 0.0)
+    shares = np.bincount(classes) / len(classes)
+    return score_classes(np.asarray(classes), np.asarray(decisions, float), None, shares, 0.0)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -25,7 +25,7 @@ def score_classes(
     classes: Classes,
     decisions: Floats,
     log_probabilities: Floats | None,
-    training_shares: Floats | None,
+    training_shares: Floats,
     mean_loss: float,
 ) -> Scores:
     """Accuracy, log loss if there are probabilities, and AUC if two classes occur.
@@ -50,7 +50,7 @@ def score_classes(
         estimates["auc"] = _auc(classes, ranked)
 
     intervals = {name: ends for name, (_, ends) in estimates.items() if ends}
-    baselines = {} if training_shares is None else _no_skill(classes, training_shares)
+    baselines = _no_skill(classes, training_shares)
     return Scores(
         metrics={name: value for name, (value, _) in estimates.items()} | {"mean_loss": mean_loss},
         counts={"rows": rows},
