@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from hamsi import MatrixFactorization, Ratings
-from hamsi.data.synthetic import synthetic_ratings
+from hamsi.datasets import synthetic_ratings
 from hamsi.solvers import Hamsi, Lbfgs, Plan, Sgd
 
 EPOCHS = 5

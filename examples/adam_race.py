@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import hamsi
-from hamsi.data.synthetic import synthetic_ratings
+from hamsi.datasets import synthetic_ratings
 from hamsi.experiments import Contender, RatingsData, Results
 from hamsi.solvers import Epoch, Objective, Plan
 

@@ -161,3 +161,10 @@ def test_published_editions(real_data, name, count):
     assert len(ratings) == count
     assert titles[1] == "Toy Story (1995)"
     assert set(ratings.item_ids.tolist()) <= titles.keys()
+
+
+@pytest.mark.parametrize(("users", "items"), [(30, 20), (500, 300)])
+def test_few_synthetic_users_and_items_lower_the_default_count(users, items):
+    assert len(datasets.synthetic_ratings(users, items)) == pytest.approx(
+        users * items / 2, rel=0.1
+    )

@@ -1,4 +1,4 @@
-"""The MovieLens data sets, by GroupLens Research. Each has its own terms of use."""
+"""Synthetic ratings, and GroupLens Research's MovieLens sets, which have their own terms of use."""
 
 import csv
 import os
@@ -16,8 +16,9 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 from hamsi._checks import check_choice
 from hamsi.data.ratings import Ratings
 from hamsi.data.reading import read_ratings
+from hamsi.data.synthetic import synthetic_ratings
 
-__all__ = ["DownloadError", "movielens", "movielens_titles"]
+__all__ = ["DownloadError", "movielens", "movielens_titles", "synthetic_ratings"]
 
 _ADDRESS = "https://files.grouplens.org/datasets/movielens/"
 _TIMEOUT_SECONDS = 30

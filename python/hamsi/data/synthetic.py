@@ -5,20 +5,24 @@ import numpy as np
 from hamsi._checks import check_count
 from hamsi.data.ratings import Ratings
 
+USUAL_RATINGS = 1_000_209
 TRUE_RANK = 16
 NOISE = 0.75
 CELLS_PER_BATCH = 2**22
 
 
 def synthetic_ratings(
-    users: int = 6040, items: int = 3706, ratings: int = 1_000_209, seed: int = 0
+    users: int = 6040, items: int = 3706, ratings: int | None = None, seed: int = 0
 ) -> Ratings:
     """About `ratings` synthetic ratings of 1 to 5 stars, by default shaped like MovieLens 1M.
 
     Activity and popularity are skewed, and the stars come from a noisy low-rank model. An error
-    measured on them says nothing about real ratings.
+    measured on them says nothing about real ratings. At most half of all pairs can be rated, so
+    with few users and items the default count falls to that.
     """
     cells = check_count("users", users) * check_count("items", items)
+    if ratings is None:
+        ratings = min(USUAL_RATINGS, cells // 2)
     check_count("ratings", ratings, 1, cells // 2)
     rng = np.random.default_rng(seed)
     activity, popularity = rng.lognormal(0, 1.0, users), rng.lognormal(0, 1.3, items)
