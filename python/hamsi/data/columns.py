@@ -13,6 +13,7 @@ RATING_ROLES: tuple[Role, ...] = ("user", "item", "value")
 
 # A wider table is more likely a matrix or a table of features than a list of ratings.
 MAX_COLUMNS_BY_POSITION = 6
+_MOST_LISTED = 20
 
 _ID = r"s?(id|ids|idx|index|no|number)?"
 # Weights change the fit, so a column is never taken for them unless the caller names it.
@@ -41,7 +42,9 @@ def find_columns(
 ) -> dict[Role, int]:
     """The position of each role's column: as chosen, else by its usual name, else by position."""
     found = {
-        role: _locate(names, role, choice) for role, choice in chosen.items() if choice is not None
+        role: locate_column(names, choice, f"{role}=")
+        for role, choice in chosen.items()
+        if choice is not None
     }
     if len(set(found.values())) < len(found):
         raise ValueError(f"one column was chosen for two roles: {dict(chosen)}")
@@ -57,18 +60,16 @@ def find_columns(
     return found | _place_the_rest(names, required, found)
 
 
-def _locate(names: Sequence[str], role: Role, choice: str | int) -> int:
-    if (
-        isinstance(choice, Integral)
-        and not isinstance(choice, bool)
-        and 0 <= int(choice) < len(names)
-    ):
+def locate_column(names: Sequence[str], choice: str | int, prefix: str = "") -> int:
+    """The position of a column chosen by position or by name. `prefix` begins an error."""
+    is_position = isinstance(choice, Integral) and not isinstance(choice, bool)
+    if is_position and 0 <= int(choice) < len(names):
         return int(choice)
     for spelling in (str, str.casefold):
         matches = [i for i, name in enumerate(names) if spelling(name) == spelling(str(choice))]
         if len(matches) == 1:
             return matches[0]
-    raise ValueError(f"{role}={choice!r} does not name one of the columns {_listed(names)}")
+    raise ValueError(f"{prefix}{choice!r} does not name one of the columns {listed(names)}")
 
 
 def _place_the_rest(
@@ -88,12 +89,15 @@ def _place_the_rest(
         hint = ", ".join(f"{role}=" for role in missing)
         roles = " and the ".join(missing)
         raise ValueError(
-            f"cannot tell which of the columns {_listed(names)} holds the {roles}; "
+            f"cannot tell which of the columns {listed(names)} holds the {roles}; "
             f"choose with {hint}"
         )
     return dict(zip(missing, free, strict=False))
 
 
-def _listed(names: Sequence[str], most: int = 20) -> str:
-    shown = [name[:40] for name in names[:most]]
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else str(shown)
+def listed(names: Sequence[str]) -> str:
+    """Names for a message. A long list shows both ends, since that is where labels are."""
+    shown, half = [repr(name[:40]) for name in names], _MOST_LISTED // 2
+    if len(shown) > _MOST_LISTED:
+        shown[half:-half] = [f"and {len(shown) - _MOST_LISTED:,} more"]
+    return f"[{', '.join(shown)}]"

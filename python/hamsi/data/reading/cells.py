@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn
 from hamsi.data.reading.database import Connection, fetch, literal
 from hamsi.data.reading.dialect import PADDING
+from hamsi.data.reading.fields import Field
 
 DecimalMark = Literal[".", ","]
 
@@ -27,6 +28,11 @@ class Cells:
     database: Connection
     column: str
     name: str
+
+    @classmethod
+    def of(cls, database: Connection, field: Field) -> Self:
+        """The column that a field was loaded into."""
+        return cls(database, f"c{field.position}", field.name)
 
     @property
     def text(self) -> str:

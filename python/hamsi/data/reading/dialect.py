@@ -12,6 +12,7 @@ from hamsi.data.reading.text import LineError
 BLANKS = " "
 PADDING = " \t\u00a0"
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+MISSING_MARK = re.compile(r"nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
 
 # The higher the rank, the less likely the mark is to be part of a cell's text.
 _RANKS = {"::": 2, "\t": 2, ";": 1, ",": 1, "|": 1, BLANKS: 0}

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from hamsi.data.columns import listed, locate_column
 from hamsi.data.labelled import Schema
 
 # In order of preference, since "y" is also a coordinate.
 _LABEL_NAMES = (r"(class[ _.-]?)?labels?|class|target|outcome", "y")
 # What pandas and R call the row labels that they write as a first column.
 _ROW_LABELS = re.compile(r"|Unnamed: 0|row\.?names")
-_MOST_LISTED = 20
 
 
 def is_label_name(name: str) -> bool:
@@ -52,7 +52,7 @@ class Heading:
             if matches:
                 break
         raise ValueError(
-            f"cannot tell which of the columns {_listed(self.names)} holds the label; "
+            f"cannot tell which of the columns {listed(self.names)} holds the label; "
             "choose with target="
         )
 
@@ -60,7 +60,7 @@ class Heading:
         """The features of a training file, and the names that a model should keep for them."""
         positions = [i for i in self._kept() if i != label]
         if not positions:
-            raise ValueError(f"none of its columns {_listed(self.names)} is left as a feature")
+            raise ValueError(f"none of its columns {listed(self.names)} is left as a feature")
         # With no header, names are needed only to remember that the features did not come first.
         if not any(self.cells) and positions == list(range(len(self.cells) - 1)):
             return positions, None
@@ -90,7 +90,7 @@ class Heading:
     def _by_name(self, names: Sequence[str]) -> list[int]:
         places = {name: position for position, name in enumerate(self.names)}
         if missing := [name for name in names if name not in places]:
-            raise ValueError(f"it lacks the model's columns {_listed(missing)}")
+            raise ValueError(f"it lacks the model's columns {listed(missing)}")
         self._refuse_repeats(names)
         return [places[name] for name in names]
 
@@ -101,24 +101,9 @@ class Heading:
         return [i for i in range(len(self.cells)) if i not in dropped]
 
     def _locate(self, choice: str | int) -> int:
-        if isinstance(choice, int) and 0 <= choice < len(self.cells):
-            return choice
-        for spelling in (str, str.casefold):
-            wanted = spelling(str(choice))
-            matches = [i for i, name in enumerate(self.names) if spelling(name) == wanted]
-            if len(matches) == 1:
-                return matches[0]
-        raise ValueError(f"{choice!r} does not name one of the columns {_listed(self.names)}")
+        return locate_column(self.names, choice)
 
     def _refuse_repeats(self, names: Sequence[str]) -> None:
         counts = Counter(self.names)
         if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
-            raise ValueError(f"features are found by name, but {_listed(repeated)} repeat")
-
-
-def _listed(names: Sequence[str]) -> str:
-    """Of a long list, both ends are shown, since that is where labels are."""
-    shown, half = [repr(name[:40]) for name in names], _MOST_LISTED // 2
-    if len(shown) > _MOST_LISTED:
-        shown[half:-half] = [f"and {len(shown) - _MOST_LISTED:,} more"]
-    return f"[{', '.join(shown)}]"
+            raise ValueError(f"features are found by name, but {listed(repeated)} repeat")

@@ -35,7 +35,14 @@ class Field:
     name: str
 
 
-class Table(Protocol):
+class Rows(Protocol):
+    """Rows in a file."""
+
+    def locate(self, row: int) -> str:
+        """Where a row is in the file, such as "line 7"."""
+
+
+class Table(Rows, Protocol):
     """A table in a file."""
 
     @property
@@ -44,6 +51,3 @@ class Table(Protocol):
 
     def read(self, fields: Sequence[Field]) -> list[Column]:
         """Whole columns, in the file's order. A bad cell raises `RowError`."""
-
-    def locate(self, row: int) -> str:
-        """Where a row is in the file, such as "line 7"."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import multimode
 
-from hamsi.data.reading.dialect import Row
+from hamsi.data.reading.dialect import MISSING_MARK, Row
 from hamsi.data.reading.text import LineError
 
 _COMMENT_MARKS = "#%"
 # Starts like a number or a date, or marks a missing value.
-_VALUE = re.compile(r"[-+]?[.,]?\d.*|[-+]?inf|nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
+_VALUE = re.compile(rf"[-+]?[.,]?\d.*|[-+]?inf|{MISSING_MARK.pattern}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

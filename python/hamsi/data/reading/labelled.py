@@ -1,31 +1,29 @@
 """Reads a classifier's features, with or without their labels, from a file."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._files import PathLike
-from hamsi._native.threads import default_jobs
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.labelled import Labelled, Schema
 from hamsi.data.named_columns import NamedColumns
 from hamsi.data.reading.cells import DecimalMark
-from hamsi.data.reading.database import Connection, connect
+from hamsi.data.reading.database import Connection
 from hamsi.data.reading.feature_columns import Heading, is_label_name
 from hamsi.data.reading.fields import Field, Table
 from hamsi.data.reading.labels import as_labels
 from hamsi.data.reading.libsvm import LibsvmFile, is_libsvm
+from hamsi.data.reading.opening import Workspace, open_table
 from hamsi.data.reading.parquet import ParquetTable
-from hamsi.data.reading.sources import unpack
 from hamsi.data.reading.text import as_utf8
-from hamsi.data.reading.text_table import TextFormat, TextTable
+from hamsi.data.reading.text_format import TextFormat
+from hamsi.data.reading.text_table import TextTable
 
 _TABLE_FILE = r".+\.(csv|tsv|parquet|libsvm|svm)(\.(gz|bz2|xz))?"
 
@@ -129,37 +127,24 @@ def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) 
         return _side_by_side(table.read(fields), fields)
 
 
-@contextmanager
-def _open(path: PathLike, layout: Layout, schema: Schema | None) -> Iterator[Table | LibsvmFile]:
-    """Yield the file's table. Errors in the block gain the file's name and the row's line."""
-    with (
-        TemporaryDirectory(prefix="hamsi-") as folder,
-        connect(scratch := Path(folder), default_jobs()) as database,
-    ):
-        table: Table | LibsvmFile
-        try:
-            source = unpack(Path(path).expanduser(), _TABLE_FILE, scratch)
-            if source.format == "npz":
-                raise ValueError("features must be in delimited text, Parquet or LIBSVM's format")
-            if source.format == "parquet":
-                table = ParquetTable(database, source, TextFormat(decimal=layout.decimal))
-            elif is_libsvm(text := as_utf8(source.path, layout.encoding, scratch)):
-                if layout.target is not None or layout.ignore:
-                    raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")
-                if _wants_named_columns(layout, schema):
-                    raise ValueError("a LIBSVM file has no named columns to prepare")
-                table = LibsvmFile(text)
-            else:
-                table = _text_table(database, text, scratch, layout, schema)
-            try:
-                yield table
-            except RowError as error:
-                advice = _advice(error.problem, layout, schema)
-                raise ValueError(f"{table.locate(error.row)}: {error.problem}{advice}") from None
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{path}: {error}") from None
-    if isinstance(table, TextTable) and table.head.doubt:
-        warnings.warn(f"{path}: {table.head.doubt}", stacklevel=4)
+def _open(
+    path: PathLike, layout: Layout, schema: Schema | None
+) -> AbstractContextManager[Table | LibsvmFile]:
+    def table_in(space: Workspace) -> Table | LibsvmFile:
+        if space.source.format == "npz":
+            raise ValueError("features must be in delimited text, Parquet or LIBSVM's format")
+        if space.source.format == "parquet":
+            return ParquetTable(space.database, space.source, TextFormat(decimal=layout.decimal))
+        text = as_utf8(space.source.path, layout.encoding, space.scratch)
+        if not is_libsvm(text):
+            return _text_table(space.database, text, space.scratch, layout, schema)
+        if layout.target is not None or layout.ignore:
+            raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")
+        if _wants_named_columns(layout, schema):
+            raise ValueError("a LIBSVM file has no named columns to prepare")
+        return LibsvmFile(text)
+
+    return open_table(path, _TABLE_FILE, table_in, lambda problem: _advice(problem, layout, schema))
 
 
 def _wants_named_columns(layout: Layout, schema: Schema | None) -> bool:

@@ -1,6 +1,5 @@
 """Turns a file's column of labels into classes."""
 
-import re
 import warnings
 from typing import Any
 
@@ -10,11 +9,9 @@ from numpy.typing import NDArray
 from hamsi._native.threads import make_team
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.ids import IdColumn, encode
-from hamsi.data.reading.dialect import is_number
+from hamsi.data.reading.dialect import MISSING_MARK, is_number
 from hamsi.data.reading.fields import Column
 from hamsi.data.reading.sources import ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO
-
-_MISSING = re.compile(r"nan?|#?n/a|null|none|[-?]", re.IGNORECASE)
 
 
 def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
@@ -57,7 +54,7 @@ def _check_lengths(texts: list[str], ids: IdColumn) -> None:
 
 def _check_numbers(texts: list[str], ids: IdColumn) -> None:
     """Among numbers, a mark for a missing value or a fraction would pass for another class."""
-    missing = [_MISSING.fullmatch(text) is not None for text in texts]
+    missing = [MISSING_MARK.fullmatch(text) is not None for text in texts]
     present = [text for text, absent in zip(texts, missing, strict=True) if not absent]
     if all(map(is_number, present)):
         _refuse(missing, ids, "marks a missing value")

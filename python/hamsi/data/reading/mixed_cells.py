@@ -21,9 +21,7 @@ def read_with_blanks(
     A mixed one is numbers, with NaN for blanks, if most filled cells look so. A blank text is "".
     """
     columns = {
-        field: Cells(database, f"c{field.position}", field.name)
-        for field in fields
-        if field.kind in ("text", "mixed")
+        field: Cells.of(database, field) for field in fields if field.kind in ("text", "mixed")
     }
     blanks = _blanks_among_numbers(
         database, {it: columns[it] for it in fields if it.kind == "mixed"}

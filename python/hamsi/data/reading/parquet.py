@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import duckdb
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn
-from hamsi.data.reading.cells import Cells, encode_cells, read_ids, read_numbers
+from hamsi.data.reading.cells import Cells, encode_cells
 from hamsi.data.reading.database import (
     Connection,
     fetch_each,
@@ -21,8 +22,7 @@ from hamsi.data.reading.database import (
 from hamsi.data.reading.fields import Column, Field, check_width
 from hamsi.data.reading.mixed_cells import read_with_blanks
 from hamsi.data.reading.sources import MAX_PACKING_RATIO, Source
-from hamsi.data.reading.text_table import TextFormat
-from hamsi.data.reading.times import read_times
+from hamsi.data.reading.text_format import TextFormat
 
 _NUMBERS = {"float", "double", "boolean", "tinyint", "smallint", "integer", "bigint"}
 _NUMBERS |= {"utinyint", "usmallint", "uinteger", "ubigint"}
@@ -107,14 +107,12 @@ class ParquetTable:
         return columns
 
     def _convert(self, field: Field) -> Column:
-        cells = Cells(self._database, f"c{field.position}", field.name)
-        is_decimal = self._types[field.position] == "decimal"
+        cells = Cells.of(self._database, field)
+        if self._types[field.position] == "decimal":  # DuckDB spelled it, and so with a point.
+            return replace(self._given, decimal=None).convert(cells, field)
         if field.kind == "id":
-            return read_ids(cells) if is_decimal else IdColumn.from_labels(*encode_cells(cells))
-        decimal = None if is_decimal else self._given.decimal
-        if field.kind == "number":
-            return read_numbers(cells, decimal, "FLOAT")
-        return read_times(cells, self._given.date_format, decimal)
+            return IdColumn.from_labels(*encode_cells(cells))
+        return self._given.convert(cells, field)
 
 
 @contextmanager

@@ -1,31 +1,25 @@
 """Reads ratings, or pairs of users and items, from a file."""
 
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 from hamsi._checks import check_choice
 from hamsi._files import PathLike
-from hamsi._native.threads import default_jobs
-from hamsi.data.arrays import RowError
 from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
 from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings
 from hamsi.data.reading.cells import DecimalMark
-from hamsi.data.reading.counted import Preamble
-from hamsi.data.reading.database import connect
+from hamsi.data.reading.counted import CountedTable, Preamble
 from hamsi.data.reading.fields import Column, Field, Table
 from hamsi.data.reading.id_types import IdReading, IdReadings, as_ids, id_readings
 from hamsi.data.reading.npz import ArrayTable
+from hamsi.data.reading.opening import Workspace, open_table
 from hamsi.data.reading.parquet import ParquetTable
-from hamsi.data.reading.sources import unpack
 from hamsi.data.reading.text import as_utf8
-from hamsi.data.reading.text_table import TextFormat, TextTable
+from hamsi.data.reading.text_format import TextFormat
+from hamsi.data.reading.text_table import TextTable
 from hamsi.data.reading.times import looks_like_time
 
 _RATINGS_FILE = r"u\.data|ratings?\.\w+(\.(gz|bz2|xz))?"
@@ -83,9 +77,9 @@ def read_ratings(
     if timestamp is not False:
         chosen["timestamp"] = timestamp
     given = _text_format(chosen, header, delimiter, decimal, date_format)
-    with _open(path, RATING_ROLES, chosen, given, encoding) as (table, preamble):
+    with _open(path, RATING_ROLES, chosen, given, encoding) as table:
         columns = _read_roles(table, RATING_ROLES, chosen)
-        users, items = _id_columns(columns, readings, preamble)
+        users, items = _id_columns(columns, readings, table)
         optional = columns.get("weight"), columns.get("timestamp")
         return Ratings(users, items, columns["value"], *optional, duplicates=duplicates)
 
@@ -104,8 +98,8 @@ def read_pairs(
     readings = id_readings(ids)
     chosen: dict[Role, ColumnChoice] = {"user": user, "item": item}
     given = _text_format(chosen, header, delimiter)
-    with _open(path, PAIR_ROLES, chosen, given, encoding) as (table, preamble):
-        return _id_columns(_read_roles(table, PAIR_ROLES, chosen), readings, preamble)
+    with _open(path, PAIR_ROLES, chosen, given, encoding) as table:
+        return _id_columns(_read_roles(table, PAIR_ROLES, chosen), readings, table)
 
 
 def _text_format(
@@ -125,52 +119,35 @@ def _text_format(
     return TextFormat(header, delimiter, decimal, date_format)
 
 
-@contextmanager
 def _open(
     path: PathLike,
     required: Sequence[Role],
     chosen: Mapping[Role, ColumnChoice],
     given: TextFormat,
     encoding: str,
-) -> Iterator[tuple[Table, Preamble | None]]:
-    """Yield the file's table. Errors in the block gain the file's name and the row's line."""
+) -> AbstractContextManager[Table]:
     names = {choice.casefold() for choice in chosen.values() if isinstance(choice, str)}
-    shown = str(path)
-    with (
-        TemporaryDirectory(prefix="hamsi-") as folder,
-        connect(scratch := Path(folder), default_jobs()) as database,
-    ):
-        table: Table
-        preamble = None
-        try:
-            source = unpack(Path(path).expanduser(), _RATINGS_FILE, scratch)
-            shown = str(Path(path, source.inner_name))
-            if source.format == "npz":
-                table = ArrayTable(source.path)
-            elif source.format == "parquet":
-                table = ParquetTable(database, source, given)
-            else:
-                text = as_utf8(source.path, encoding, scratch)
-                preamble = Preamble.find(text)
-                table = TextTable(
-                    database,
-                    text,
-                    scratch,
-                    replace(given, header=False) if preamble else given,
-                    min_columns=len(required),
-                    is_name=lambda name: name.casefold() in names or role_of(name) is not None,
-                    skip=preamble.lines if preamble else 0,
-                )
-            try:
-                yield table, preamble
-            except RowError as error:
-                optional = error.problem.startswith("the timestamp")
-                advice = " (timestamp=False leaves timestamps out)" if optional else ""
-                raise ValueError(f"{table.locate(error.row)}: {error.problem}{advice}") from None
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{shown}: {error}") from None
-    if isinstance(table, TextTable) and table.head.doubt:
-        warnings.warn(f"{shown}: {table.head.doubt}", stacklevel=4)
+
+    def is_name(cell: str) -> bool:
+        return cell.casefold() in names or role_of(cell) is not None
+
+    def table_in(space: Workspace) -> Table:
+        if space.source.format == "npz":
+            return ArrayTable(space.source.path)
+        if space.source.format == "parquet":
+            return ParquetTable(space.database, space.source, given)
+        text = as_utf8(space.source.path, encoding, space.scratch)
+        place = space.database, text, space.scratch
+        if preamble := Preamble.find(text):
+            return CountedTable(*place, given, preamble, min_columns=len(required), is_name=is_name)
+        return TextTable(*place, given, min_columns=len(required), is_name=is_name)
+
+    return open_table(path, _RATINGS_FILE, table_in, _advice)
+
+
+def _advice(problem: str) -> str:
+    optional = problem.startswith("the timestamp")
+    return " (timestamp=False leaves timestamps out)" if optional else ""
 
 
 def _read_roles(
@@ -197,10 +174,10 @@ def _has_unnamed_timestamps(table: Table) -> bool:
 
 
 def _id_columns(
-    columns: Mapping[Role, Column], readings: Sequence[IdReading], preamble: Preamble | None
+    columns: Mapping[Role, Column], readings: Sequence[IdReading], table: Table
 ) -> tuple[IdColumn, IdColumn]:
     users = as_ids(columns["user"], "user", readings[0])
     items = as_ids(columns["item"], "item", readings[1])
-    if preamble is not None:
-        preamble.check(users, items)
+    if isinstance(table, CountedTable):
+        table.preamble.check(users, items)
     return users, items

@@ -3,12 +3,11 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from statistics import multimode
 
-from hamsi.data.reading.cells import Cells, DecimalMark, read_ids, read_numbers
+from hamsi.data.reading.cells import Cells
 from hamsi.data.reading.database import Connection, fetch, first_sentence, literal
 from hamsi.data.reading.dialect import (
     BLANKS,
@@ -23,22 +22,12 @@ from hamsi.data.reading.mixed_cells import read_with_blanks
 from hamsi.data.reading.plain import read_plain
 from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip, may_drop_a_line
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
-from hamsi.data.reading.times import read_times
+from hamsi.data.reading.text_format import TextFormat
 
 HEAD_LINES = 200
 
 _BLOCK_LINES = 1000
 _UNDECODED = re.compile("[\udc80-\udcff]")
-
-
-@dataclass(frozen=True)
-class TextFormat:
-    """What the caller says about a text table. Whatever is None is found from the file."""
-
-    header: bool | None = None
-    delimiter: str | None = None
-    decimal: DecimalMark | None = None
-    date_format: str | None = None
 
 
 class TextTable:
@@ -182,12 +171,7 @@ class TextTable:
         return cells
 
     def _convert(self, field: Field) -> Column:
-        cells = Cells(self._database, f"c{field.position}", field.name)
-        if field.kind == "id":
-            return read_ids(cells)
-        if field.kind == "number":
-            return read_numbers(cells, self._given.decimal, "FLOAT")
-        return read_times(cells, self._given.date_format, self._given.decimal)
+        return self._given.convert(Cells.of(self._database, field), field)
 
 
 def _first_lines(path: Path, skip: int) -> list[str]:
