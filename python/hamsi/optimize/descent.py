@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from hamsi.optimize.endings import Ending
 from hamsi.optimize.functions import Point, SmoothSum
@@ -97,20 +98,19 @@ def _is_lost_in_rounding(function: SmoothSum, point: Point) -> bool:
 
     The step comes from conjugate gradients, and any curvature that is not positive means no.
     """
-    step = np.zeros_like(point.x)
-    residual = direction = -point.gradient
-    squared = first_squared = residual @ residual
-    for _ in range(min(point.x.size, MAX_PRODUCTS)):
+
+    def curved_product(direction: Vector) -> Vector:
         product = function.differences(point.x, direction)
-        curvature = direction @ product
-        if not 0 < curvature < np.inf:
-            return False
-        step = step + squared / curvature * direction
-        residual = residual - squared / curvature * product
-        squared, previous = residual @ residual, squared
-        if squared <= 1e-6 * first_squared:
-            break
-        direction = residual + squared / previous * direction
+        if not 0 < direction @ product < np.inf:
+            raise np.linalg.LinAlgError("the Hessian is not positive definite")
+        return product
+
+    size = point.x.size
+    hessian = LinearOperator((size, size), curved_product, dtype=np.float64)
+    try:
+        step, _ = cg(hessian, -point.gradient, rtol=1e-3, maxiter=min(size, MAX_PRODUCTS))
+    except np.linalg.LinAlgError:
+        return False
     gain = -(point.gradient @ step) / 2
     barely_moves = np.abs(step).max() <= ROUNDING * np.abs(point.x).max()
     return bool(gain <= ROUNDING * abs(point.value) or barely_moves)
