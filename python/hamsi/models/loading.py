@@ -1,21 +1,22 @@
 """Loads any saved estimator."""
 
+from importlib import import_module
 from typing import Any
 
-import hamsi
 from hamsi._files import PathLike
 from hamsi._native.threads import make_team
 from hamsi.storage import files
 from hamsi.storage.contents import Contents, expect
 
-_ESTIMATORS = (
-    "LinearSVM",
-    "MLPClassifier",
-    "MLPRegressor",
-    "MatrixFactorization",
-    "SoftmaxRegression",
-    "TableClassifier",
-)
+# Only the one that a file holds is imported, since the others take time to load.
+_MODULES = {
+    "LinearSVM": "hamsi.models.linear.svm",
+    "MLPClassifier": "hamsi.models.network.classifier",
+    "MLPRegressor": "hamsi.models.network.regressor",
+    "MatrixFactorization": "hamsi.models.factorization.estimator",
+    "SoftmaxRegression": "hamsi.models.linear.softmax",
+    "TableClassifier": "hamsi.models.table.estimator",
+}
 
 
 def load(path: PathLike) -> Any:
@@ -38,8 +39,8 @@ def load(path: PathLike) -> Any:
 def restore(contents: Contents) -> Any:
     """The estimator that a file's contents describe."""
     name = contents.facts["estimator"]
-    expect(name in _ESTIMATORS, f"it holds the unknown estimator {name!r:.80}")
-    model = getattr(hamsi, name)._from_contents(contents)
+    expect(name in _MODULES, f"it holds the unknown estimator {name!r:.80}")
+    model = getattr(import_module(_MODULES[name]), name)._from_contents(contents)
     # Predicting needs this one setting. The others are checked by the next fit.
     make_team(getattr(model, "n_jobs", None))
     return model
