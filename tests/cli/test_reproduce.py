@@ -1,12 +1,14 @@
 import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from hamsi import MatrixFactorization, read_ratings
-from hamsi.experiments import Checkpoint, Results, Status, Trial, paper
+from hamsi.experiments import Checkpoint, Results, Status, Trial, paper, paper_display
 from hamsi.experiments.machine import this_machine
 from hamsi.experiments.paper_display import paper_table, plot_paper
 
@@ -67,6 +69,16 @@ def test_the_table_puts_each_figure_in_its_cell(ratings, tmp_path):
     assert "mb-GD, random, hogwild: MemoryError" in table.notes
     plot_paper(results, tmp_path / "plot.svg", paper.PUBLISHED[0])
     assert "authors' figures" in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize("lowest", [0.5, 1e-5, 1e-15])
+def test_the_plots_error_labels_stay_apart(ratings, tmp_path, monkeypatch, lowest):
+    figure = Figure(paper_display.FIGURE_SIZE, layout="constrained")
+    monkeypatch.setattr(paper_display, "Figure", lambda **_: figure)
+    plot_paper(results_with(ratings, trial(paper.OUR_SGD, [7.0, lowest])), tmp_path / "plot.png")
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert len(boxes) > 3
+    assert not any(below.overlaps(above) for below, above in pairwise(boxes))
 
 
 @pytest.mark.parametrize(("count", "seconds"), [(10**5, 25), (9 * 10**6, 250), (32 * 10**6, 500)])

@@ -1,7 +1,10 @@
 """The table and the plot of the HAMSI paper's experiment."""
 
 from itertools import product
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from hamsi._files import PathLike
 from hamsi.experiments.paper import (
@@ -15,12 +18,11 @@ from hamsi.experiments.paper import (
     Published,
     cell_name,
 )
+from hamsi.experiments.plots import COLOURS, X_LABELS, label_log_axis
 from hamsi.experiments.records import Status, Trial
 from hamsi.experiments.results import Results
 from hamsi.experiments.tables import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from hamsi.training.plots import canvas
 
 FIGURE_SIZE = (9.6, 4.4)
 ORDER_DASHES: dict[Order, str] = {"cyclic": "-", "random": "--"}
@@ -58,34 +60,26 @@ def paper_table(results: Results, published: Published | None = None) -> Table:
 
 def plot_paper(results: Results, path: PathLike, published: Published | None = None) -> None:
     """Draw training RMSE against time, with a panel for each of the paper's methods."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
-    from hamsi.training.plots import canvas
-
     trials = {trial.contender: trial for trial in results.finals() if not _has_diverged(trial)}
     figure = Figure(figsize=FIGURE_SIZE, layout="constrained")
     figure.suptitle(results.design.data[0].label, parse_math=False)
     panels = figure.subplots(1, len(METHODS), sharex=True, sharey=True)
     for method, panel in zip(METHODS, panels, strict=True):
         with canvas(None, panel) as ax:
-            ax.set(xscale="log", yscale="log", xlabel="wall-clock seconds, set-up included")
+            ax.set(xscale="log", yscale="log", xlabel=X_LABELS["seconds"])
             ax.set_title(f"{METHODS[method]} as published", loc="left")
             _draw_method(ax, method, trials, published)
     with canvas(path, panels[0]) as ax:
         ax.set_ylabel("training RMSE")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+        lowest, highest = ax.get_ylim()
+        label_log_axis(ax.yaxis, highest / lowest, (1, 2, 3, 5, 7))
+        ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
         figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
 
 
 def _draw_method(
-    ax: "Axes", method: Method, trials: dict[str, Trial], published: Published | None
+    ax: Axes, method: Method, trials: dict[str, Trial], published: Published | None
 ) -> None:
-    from hamsi.experiments.plots import COLOURS
-
     def curve(name: str) -> tuple[list[float], list[float]]:
         points = trials[name].checkpoints if name in trials else ()
         return [point.seconds for point in points], [point.scores["rmse"] for point in points]

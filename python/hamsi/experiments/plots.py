@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 from hamsi.experiments.records import DataFacts, Metric, Trial
@@ -23,6 +24,7 @@ DASHES = ("-", "--", ":", "-.")
 MOST_MARKERS = 25
 MOST_INSIDE_LEGEND = 3
 WIDEST_LINEAR_SPAN = 15
+WIDEST_SUBDIVIDED_SPAN = 2000
 X_LABELS = {"seconds": "wall-clock seconds, set-up included", "passes": "passes over the data"}
 
 
@@ -118,6 +120,16 @@ def draw_curves(
         _zoom(ax, drawn, metric)
 
 
+def label_log_axis(axis: Axis, span: float, steps: Sequence[int]) -> None:
+    """Plain numbers at these steps of each decade, or at decades alone if they would crowd.
+
+    `span` is the ratio of the greatest value to the least.
+    """
+    axis.set_major_locator(LogLocator(subs=(1,) if span > WIDEST_SUBDIVIDED_SPAN else steps))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
 def _draw_band(ax: Axes, band: Band, colour: str, marker: str, dashes: str) -> None:
     marked = slice(None) if len(band.x) <= MOST_MARKERS else slice(-1, None)
     ax.plot(band.x, band.middle, color=colour, ls=dashes, marker=marker, ms=3.5, markevery=marked)
@@ -147,9 +159,7 @@ def _scale_abscissa(ax: Axes, xs: NDArray[np.float64]) -> None:
         ax.set_xlim(left=0)
         return
     ax.set_xscale("log")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if span > 2000 else (1, 2, 5)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    label_log_axis(ax.xaxis, span, (1, 2, 5))
 
 
 def _zoom(ax: Axes, bands: Mapping[str, Band], metric: Metric) -> None:
