@@ -123,7 +123,6 @@ std::unique_ptr<Solver<float>> start_als(Objective<float>& objective, std::span<
   require(factorization != nullptr, "the objective is not a factorization");
   require(objective.peers().is_alone(), "several processes cannot share ALS");
   require(Range{1, 1LL << 31}.contains(settings.steps), "ALS takes 1 to 2^31 - 1 steps");
-  require(objective.peers().is_alone(), "several processes cannot share ALS");
   return std::make_unique<Als>(*factorization, start, settings);
 }
 
