@@ -66,10 +66,7 @@ class Factorization:
             return self._read_own_file(sources, layout, kinds, readers)
         training = layout.read_ratings(sources.data, kinds, timed=self.split == "time")
         kinds = _kinds_in(training)
-        description = (
-            f"{len(training):,} ratings by {len(training.user_ids):,} users "
-            f"of {len(training.item_ids):,} items"
-        )
+        description = training.describe()
 
         def hold_out(ratings: "Ratings", part: HeldOut, seed: int) -> "tuple[Ratings, Any]":
             if not isinstance(part, float):

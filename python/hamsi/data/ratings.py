@@ -128,8 +128,12 @@ class Ratings:
         return len(self.values)
 
     def __repr__(self) -> str:
+        return f"<Ratings: {self.describe()}>"
+
+    def describe(self) -> str:
+        """The numbers of ratings, users and items, in words."""
         users, items = len(self.user_ids), len(self.item_ids)
-        return f"<Ratings: {len(self):,} ratings by {users:,} users of {items:,} items>"
+        return f"{len(self):,} ratings by {users:,} users of {items:,} items"
 
     @property
     def shape(self) -> tuple[int]:

@@ -62,12 +62,10 @@ class RatingsData:
     @cached_property
     def facts(self) -> DataFacts:
         """Its name, hash and metrics."""
-        hold_out = self._hold_out
-        ratings, part = hold_out.rows, hold_out.scored_part
+        hold_out, part = self._hold_out, self._hold_out.scored_part
         return DataFacts(
             self._name,
-            f"{len(ratings):,} ratings by {len(ratings.user_ids):,} users "
-            f"of {len(ratings.item_ids):,} items",
+            hold_out.rows.describe(),
             _hash_in_order(hold_out.tables),
             f"{hold_out.describe('ratings')}; {'clipped' if self._clip else 'not clipped'}",
             tuple(
