@@ -1,8 +1,7 @@
 """Files of triples that first state their size: Matrix Market, and the HAMSI authors' format."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -11,10 +10,7 @@ import numpy as np
 
 from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn
-from hamsi.data.reading.database import Connection
 from hamsi.data.reading.text import LineError, read_lines
-from hamsi.data.reading.text_format import TextFormat
-from hamsi.data.reading.text_table import TextTable
 
 _COUNT = r"([0-9]{1,18})"
 _MATRIX_SIZE = re.compile(rf"\s*{_COUNT}\s+{_COUNT}\s+{_COUNT}\s*")
@@ -58,32 +54,6 @@ class Preamble:
                 row = int(outside[column.codes].argmax())
                 found = ids[column.codes[row]]
                 raise RowError(f"the {name} {found!r} is not a number from 1 to {size:,}", row)
-
-
-class CountedTable(TextTable):
-    """The triples below a preamble. They have no header."""
-
-    def __init__(
-        self,
-        database: Connection,
-        path: Path,
-        scratch: Path,
-        given: TextFormat,
-        preamble: Preamble,
-        *,
-        min_columns: int,
-        is_name: Callable[[str], bool],
-    ) -> None:
-        super().__init__(
-            database,
-            path,
-            scratch,
-            replace(given, header=False),
-            min_columns=min_columns,
-            is_name=is_name,
-            skip=preamble.lines,
-        )
-        self.preamble = preamble
 
 
 def _counts_up_to(text: str, size: int) -> bool:

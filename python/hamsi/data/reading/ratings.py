@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Literal
 
 from hamsi._checks import check_choice
@@ -11,7 +12,7 @@ from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, fin
 from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings
 from hamsi.data.reading.cells import DecimalMark
-from hamsi.data.reading.counted import CountedTable, Preamble
+from hamsi.data.reading.counted import Preamble
 from hamsi.data.reading.fields import Column, Field, Table
 from hamsi.data.reading.id_types import IdReading, IdReadings, as_ids, id_readings
 from hamsi.data.reading.npz import ArrayTable
@@ -137,10 +138,16 @@ def _open(
         if space.source.format == "parquet":
             return ParquetTable(space.database, space.source, given)
         text = as_utf8(space.source.path, encoding, space.scratch)
-        place = space.database, text, space.scratch
-        if preamble := Preamble.find(text):
-            return CountedTable(*place, given, preamble, min_columns=len(required), is_name=is_name)
-        return TextTable(*place, given, min_columns=len(required), is_name=is_name)
+        preamble = Preamble.find(text)
+        return TextTable(
+            space.database,
+            text,
+            space.scratch,
+            replace(given, header=False) if preamble else given,
+            min_columns=len(required),
+            is_name=is_name,
+            skip=preamble.lines if preamble else 0,
+        )
 
     return open_table(path, _RATINGS_FILE, table_in, _advice)
 
@@ -178,6 +185,6 @@ def _id_columns(
 ) -> tuple[IdColumn, IdColumn]:
     users = as_ids(columns["user"], "user", readings[0])
     items = as_ids(columns["item"], "item", readings[1])
-    if isinstance(table, CountedTable):
-        table.preamble.check(users, items)
+    if isinstance(table, TextTable) and (preamble := Preamble.find(table.path)):
+        preamble.check(users, items)
     return users, items

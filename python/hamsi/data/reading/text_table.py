@@ -53,7 +53,7 @@ class TextTable:
         skip: int = 0,
     ) -> None:
         self._database = database
-        self._path = path
+        self.path = path
         self._scratch = scratch
         self._given = given
         lines = _first_lines(path, skip)
@@ -106,7 +106,7 @@ class TextTable:
 
     def _rows(self, start: int = 0, *, strict: bool = False) -> Iterator[Row]:
         """The rows from number `start` on. Blocks with one row to a line are passed unsplit."""
-        lines: Iterator[str] = islice(read_lines(self._path), self._skip, None)
+        lines: Iterator[str] = islice(read_lines(self.path), self._skip, None)
         empty_row = re.compile(rf"\n[{re.escape(self._delimiter + PADDING)}]*[\r\n]")
         passed = 0
         while passed + _BLOCK_LINES <= start:
