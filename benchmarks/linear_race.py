@@ -22,6 +22,10 @@ DOUBT = 1.5
 PAUSE_SECONDS = 0.15
 
 
+class UnreachedError(RuntimeError):
+    """No method reached the goal in the time allowed."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """A method at one setting, with the time that it took and the objective that it reached."""
@@ -63,7 +67,8 @@ def remembered_fit(problem: Problem, method: Method, setting: float) -> Entry:
 
     def figures() -> tuple[float, float]:
         entry = fit_once(problem, method, setting)
-        if entry.seconds < 0.3:  # Imports and a busy moment weigh on a short fit.
+        # Imports weigh on a method's first fit, and a busy moment on a short one.
+        if entry.seconds < 0.3 or setting == method.ladder[0]:
             entry = min(entry, fit_once(problem, method, setting), key=lambda e: e.seconds)
         return entry.seconds, entry.objective
 
@@ -102,7 +107,7 @@ def fastest(
             limit = min(limit, DOUBT * entry.seconds) if found else DOUBT * entry.seconds
             found.append(entry)
     if not found:
-        raise RuntimeError(f"{problem}: {methods[0].library} did not reach {goal:.6f}")
+        raise UnreachedError(f"{problem}: {methods[0].library} did not reach {goal:.6f}")
     return [entry for entry in found if entry.seconds <= limit]
 
 

@@ -17,7 +17,7 @@ import torch
 from claims import Claim, Section, show
 from labelled_sets import SHAPES, labelled_set
 from linear_problem import ALPHA, Problem, Weights
-from linear_race import PAUSE_SECONDS, fastest, fit_once, race, remembered_fit
+from linear_race import PAUSE_SECONDS, UnreachedError, fastest, fit_once, race, remembered_fit
 from peers.linear import THREADS, Method, methods_for
 from peers.networks import ScikitLearn, Torch
 from scipy import sparse
@@ -27,13 +27,13 @@ from timing import seconds_of, speed_up
 
 from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression
 from hamsi.experiments.machine import this_machine
+from hamsi.experiments.tables import duration
 
 WANTED = 2
 CLOSE = 1e-4
-MOST_SECONDS = 2  # A search gives up on a peer whose fit takes longer and still misses.
+PATIENCE = 6  # A search gives up on a peer that takes this many times as long, and still misses.
 NETWORK_ROUNDS = 3
-# A network's epoch is cut to this many rows, or for sparse tables, whose steps are long, that many.
-DENSE_ROWS, SPARSE_ROWS = 50_000, 1024
+NETWORK_ROWS, EPOCHS = 10_000, 10  # A default fit runs for more epochs than this.
 
 
 def linear(table: str, loss: Any, jobs: int) -> Claim:
@@ -47,26 +47,38 @@ def linear(table: str, loss: Any, jobs: int) -> Claim:
         model.fit(problem.features, problem.labels)
         return Weights.of(model.coef_, model.intercept_)
 
-    we = fit_once(problem, Method("hamsi", "with defaults", fit), 0)
-    methods = methods_for(problem, min(jobs, THREADS))
-    peers = fastest(problem, methods, we.objective * (1 + CLOSE), remembered_fit, MOST_SECONDS)
+    ours = Method("hamsi", "with defaults", fit)
+    we = min((fit_once(problem, ours, 0) for _ in range(2)), key=lambda entry: entry.seconds)
+    subject, methods = f"{problem}, n_jobs={jobs}", methods_for(problem, min(jobs, THREADS))
+    try:
+        goal, limit = we.objective * (1 + CLOSE), PATIENCE * we.seconds
+        peers = fastest(problem, methods, goal, remembered_fit, limit)
+    except UnreachedError:
+        measured = f"over {PATIENCE}x: {duration(we.seconds)}, and no peer arrived"
+        return Claim(subject, f"{WANTED}x", measured, met=True)
     (we, *peers), _ = race(problem, [we, *sorted(peers, key=lambda peer: peer.seconds)[:2]])
     best = min(peers, key=lambda peer: peer.seconds)
-    return speed_up(f"{problem}, n_jobs={jobs}", we.seconds, str(best.method), best.seconds, WANTED)
+    return speed_up(subject, we.seconds, str(best.method), best.seconds, WANTED)
 
 
 def network(table: str, jobs: int) -> Claim:
-    """Set-up and one epoch, with our default layers and batches."""
+    """Set-up and a few epochs, with our default layers and batches."""
     X, y = labelled_set(table)
-    rows = SPARSE_ROWS if sparse.issparse(X) else DENSE_ROWS
-    X, y = X[:rows], np.unique(y[:rows], return_inverse=True)[1]
-    model = MLPClassifier(max_epochs=1, early_stopping=False, n_jobs=jobs)
+    X, y = X[:NETWORK_ROWS], np.unique(y[:NETWORK_ROWS], return_inverse=True)[1]
+    model = MLPClassifier(max_epochs=EPOCHS, early_stopping=False, n_jobs=jobs)
     layers = model.hidden_layer_sizes, model.batch_size
+
+    def train(peer: Torch | ScikitLearn) -> None:
+        for _ in range(EPOCHS):
+            peer.epoch()
+
     fits = {
         "hamsi": lambda: model.fit(X, y),
-        "PyTorch": lambda: Torch(X, y, *layers).epoch(),
-        "scikit-learn": lambda: ScikitLearn(X.astype(np.float32), y, *layers).epoch(),
+        "PyTorch": lambda: train(Torch(X, y, *layers)),
+        "scikit-learn": lambda: train(ScikitLearn(X.astype(np.float32), y, *layers)),
     }
+    if sparse.issparse(X):  # It steps on every weight, which is far slower.
+        del fits["scikit-learn"]
     times: dict[str, list[float]] = {name: [] for name in fits}
     for _ in range(NETWORK_ROUNDS):
         for name, fit in fits.items():

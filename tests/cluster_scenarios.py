@@ -86,6 +86,12 @@ def table(classes=3, rows=2500):
     return X[order], np.array(["hamsi", "levrek", "palamut"])[y[order]]
 
 
+def spread_out(X):
+    """Each column becomes one of 50, by the row's place, so that a batch lacks many of them."""
+    rows, columns = np.nonzero(X)
+    return sparse.csr_array((X[rows, columns], (rows, 50 * columns + rows % 50)))
+
+
 def full_batch(**settings):
     return MatrixFactorization(5, solver="lbfgs", max_epochs=6, n_jobs=1, **settings)
 
@@ -121,6 +127,7 @@ SAME_TABLES = {
         "model": partial(LinearSVM, loss="squared_hinge", solver="lbfgs", max_epochs=3)
     },
     "adam_with_dropout": {"model": partial(network, input_drop_rate=0.1, activation="tanh")},
+    "sparse_network": {"model": partial(network, activation="tanh"), "form": spread_out},
     "network_lbfgs": {"model": partial(network, solver="lbfgs", drop_rate=0, activation="tanh")},
 }
 for name, options in SAME_RATINGS.items():

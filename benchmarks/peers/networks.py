@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 
 
 class _SparseLinear(torch.nn.Module):
-    """A linear layer on the rows of a CSR matrix, which reads only the weights that they name."""
+    """A linear layer on the rows of a CSR matrix, which touches only the weights that they name."""
 
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class _SparseLinear(torch.nn.Module):
         """The rows' product with the weights, plus the biases."""
         columns, starts, values = map(torch.from_numpy, (rows.indices, rows.indptr[:-1], rows.data))
         return self.biases + torch.nn.functional.embedding_bag(
-            columns, self.weights, starts, mode="sum", per_sample_weights=values
+            columns, self.weights, starts, mode="sum", sparse=True, per_sample_weights=values
         )
 
 
@@ -40,19 +40,23 @@ class Torch:
         if sparse.issparse(X):
             layers[0] = _SparseLinear(X.shape[1], hidden[0])
         self._network = torch.nn.Sequential(*layers, torch.nn.Linear(hidden[-1], int(y.max()) + 1))
-        self._adam = torch.optim.Adam(self._network.parameters(), fused=True)
+        parameters = list(self._network.parameters())
+        self._adams = [torch.optim.SparseAdam([parameters.pop(0)])] if sparse.issparse(X) else []
+        self._adams.append(torch.optim.Adam(parameters, fused=True))
 
     def epoch(self) -> None:
         """Visit every row once, in a fresh order."""
         self._network.train()
         for rows in torch.randperm(len(self._y)).split(self._batch):
-            self._adam.zero_grad()
+            for adam in self._adams:
+                adam.zero_grad()
             dense = isinstance(self._X, torch.Tensor)
             scores = self._network(
                 self._X.index_select(0, rows) if dense else self._X[rows.numpy()]
             )
             torch.nn.functional.cross_entropy(scores, self._y[rows]).backward()
-            self._adam.step()
+            for adam in self._adams:
+                adam.step()
         self._network.eval()
 
     def predict(self, X: Any) -> Any:

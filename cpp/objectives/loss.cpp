@@ -58,9 +58,15 @@ void for_margins(const Loss<Scalar>& loss, ScoredRows<Scalar> rows, const Replac
     for (Index output = 0; output < loss.outputs; ++output) {
       for (Index i = 0; i < chunk.size(); ++i)
         signs[i] = loss.sign(output, rows.classes[chunk.begin + i]);
-      auto mine = scores.row(output).segment(chunk.begin, chunk.size()).transpose().array();
-      mine = replace(margin_terms<Scalar>(loss, signs * mine), signs,
-                     view(rows.weights, chunk).array());
+      const auto transform = [&](auto&& mine) {
+        mine = replace(margin_terms<Scalar>(loss, signs * mine), signs,
+                       view(rows.weights, chunk).array());
+      };
+      if (rows.stride == 1) {  // Eigen vectorizes only what it knows to be contiguous.
+        transform(view(rows.scores, chunk).array());
+      } else {
+        transform(scores.row(output).segment(chunk.begin, chunk.size()).transpose().array());
+      }
     }
   });
   scores.bottomRows(rows.stride - loss.outputs).setZero();
@@ -142,7 +148,8 @@ void Loss<Scalar>::prepare_hessian(ScoredRows<Scalar> rows, std::span<Scalar> cu
   } else {
     for_margins(*this, rows,
                 [](const auto& terms, const auto&, const auto&) { return terms.curvature; });
-    means = prepared.colwise().sum().transpose();
+    means = prepared.row(0).transpose();
+    for (Index output = 1; output < outputs; ++output) means += prepared.row(output).transpose();
   }
   means *= view(rows.weights, all).array() / static_cast<Scalar>(outputs);
 }

@@ -40,9 +40,10 @@ class Case:
         layout=np.asarray,
         rows=230,
         max_norm=None,
+        filled=0.7,
     ):
         rng = np.random.default_rng(0)
-        self.features = rng.normal(3, 2, (rows, sizes[0])) * (rng.random((rows, sizes[0])) < 0.7)
+        self.features = rng.normal(3, 2, (rows, sizes[0])) * (rng.random((rows, sizes[0])) < filled)
         self.classes = rng.integers(0, max(2, sizes[-1]), rows, np.int32)
         self.weights = rng.integers(0, 4, rows).astype(float)
         self.targets = rng.normal(size=(rows, sizes[-1])) if loss == "SQUARED" else None
@@ -67,12 +68,12 @@ class Case:
         )
         self.direction = rng.normal(size=len(self.x))
 
+    def standardized(self):
+        return (self.features - self.features.mean(0)) / self.features.std(0)
+
     def value(self, x):
         """The documented objective, in float64."""
-        values, layers = (
-            (self.features - self.features.mean(0)) / self.features.std(0),
-            [*self.shape.layers(x)],
-        )
+        values, layers = self.standardized(), [*self.shape.layers(x)]
         for layer in layers:
             scores = values @ layer[:-1] + layer[-1]
             values = ACTIVATIONS[self.shape.activation](scores)
@@ -105,6 +106,55 @@ def test_value_and_gradient_match_numpy(sizes, loss, layout, activation, threads
     assert gradient @ case.direction == pytest.approx(
         (ahead - behind) / 2e-8, abs=2e-4 * float(np.linalg.norm(gradient))
     )
+
+
+class SparseCase(Case):
+    def __init__(self, sizes, **settings):
+        super().__init__(sizes, layout=sparse.csr_array, rows=1200, filled=0.015, **settings)
+
+    def standardized(self):
+        spread = np.maximum(np.sqrt((self.features**2).mean(0)), np.abs(self.features).max(0) / 10)
+        return self.features / spread
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+@pytest.mark.parametrize("sizes", [(300, 3), (300, 150, 20, 3)])
+def test_rows_that_stay_sparse_match_numpy(sizes, threads):
+    case = SparseCase(sizes, threads=threads)
+    value, gradient = case.objective.value_and_gradient(case.x)
+    ahead, behind = (case.value(case.x + step * case.direction) for step in (1e-8, -1e-8))
+    assert value == pytest.approx(case.value(case.x.astype(float)), rel=1e-5)
+    assert sum(case.objective.value(case.x, k) for k in range(3)) == pytest.approx(value, rel=1e-5)
+    assert gradient @ case.direction == pytest.approx(
+        (ahead - behind) / 2e-8, abs=2e-4 * float(np.linalg.norm(gradient))
+    )
+
+
+@pytest.mark.parametrize("key", [None, 7])
+def test_rows_that_stay_sparse_score_and_drop_as_dense_ones(key):
+    case, team = SparseCase((300, 70, 3), rates=(0.3, 0.2)), core.Team(2, 2)
+    weights, rows = case.objective.weights(case.x), sparse.csr_array(case.features)
+    assert_allclose(
+        weights.outputs(rows, team, key), weights.outputs(case.features, team, key), atol=1e-5
+    )
+    rows.data[rows.indptr[5]] = np.inf
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        weights.outputs(rows, team, key)
+
+
+@pytest.mark.parametrize("batch_size", [100, 600])  # The second is more than one pass holds.
+def test_a_sparse_batch_moves_only_its_own_columns(batch_size):
+    case = SparseCase((300, 70, 3))
+    rows = case.features * (np.arange(300) > 0)
+    rows[0, 0] = 1
+    objective = NetworkObjective(
+        Examples(sparse.csr_array(rows), case.classes, np.ones(1200)), case.objective.setup
+    )
+    run = Adam(batch_size=batch_size, step=1e-3, schedule="constant").start(objective, case.x)
+    run.advance()
+    # One step of Adam is at most about this long, and its momentum would carry on for more.
+    moved = np.abs(run.x - case.x)[:70]
+    assert 0 < moved.max() <= 1.01e-3
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

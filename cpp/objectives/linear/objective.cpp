@@ -80,6 +80,8 @@ double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileS
       if (sums.empty()) return;
       product.accumulate(worker.scores.data(), worker.sums.data());
       if (!settings_.intercept) return;
+      if (width_ == 1)
+        return void(worker.sums[columns_] += view(worker.scores, {0, tile.size()}).sum());
       view(worker.sums, intercept) +=
           columns(worker.scores.data(), width_, tile.size()).rowwise().sum();
     };

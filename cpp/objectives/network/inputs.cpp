@@ -73,6 +73,7 @@ struct Moments {
 Scaling find_scaling(const AnyFeatures& features, std::span<const double> weights,
                      const Team& team) {
   constexpr double kFurthest = 10;
+  constexpr double kFewCells = 0.02;
   return visit_rows(features, [&](const auto& x) {
     Moments all =
         team.limited_to(x.rows / 1000).sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
@@ -81,7 +82,7 @@ Scaling find_scaling(const AnyFeatures& features, std::span<const double> weight
           return mine;
         });
     all.sum_over(team.peers());
-    const Eigen::ArrayXd& means = all.sums;
+    const Eigen::ArrayXd means = all.sums * (all.stored.mean() < kFewCells ? 0 : 1);
     const Eigen::ArrayXd deviations = (all.squares - means.square()).max(0.0).sqrt();
     // A sparse column that not every row stores also holds zeros.
     const Eigen::ArrayXd to_zero = (all.stored < 1 - 1e-9).select(means.abs(), 0.0);
@@ -98,7 +99,9 @@ RowReader::RowReader(const AnyFeatures& features, const Scaling& scaling)
     : features_(features),
       scaling_(scaling),
       shifts_(scaling.shifts.begin(), scaling.shifts.end()),
-      scales_(scaling.scales.begin(), scaling.scales.end()) {
+      scales_(scaling.scales.begin(), scaling.scales.end()),
+      stays_sparse_(visit_rows(features, [](const auto& x) { return requires { x.starts; }; }) &&
+                    std::ranges::all_of(scaling.shifts, [](double shift) { return shift == 0; })) {
   const Index columns = visit_rows(features, [](const auto& x) { return x.columns; });
   require(std::ssize(shifts_) == columns && std::ssize(scales_) == columns,
           "the features have the wrong number of columns");
@@ -131,6 +134,26 @@ void RowReader::read(Index row, float* target) const {
       });
     }
   });
+}
+
+void RowReader::append(Index row, std::vector<Entry>& entries) const {
+  visit_rows(features_, [&](const auto& x) {
+    for_each_entry(x, row, [&](Index column, double value) {
+      require(Range{0, x.columns}.contains(column), "a sparse matrix's column is out of range");
+      entries.push_back({column, static_cast<float>(value * scaling_.scales[column])});
+    });
+  });
+}
+
+std::vector<double> RowReader::count_entries(std::span<const Index> rows) const {
+  std::vector<double> counts(scales_.size());
+  std::vector<Entry> entries;
+  for (const Index row : rows) {
+    entries.clear();
+    append(row, entries);
+    for (const Entry& entry : entries) counts[entry.column] += 1;
+  }
+  return counts;
 }
 
 }  // namespace hamsi::network

@@ -19,11 +19,17 @@ struct Scaling {
 
 // Centres each column, and divides it by its deviation. No value ends further than 10 from zero,
 // which keeps a column that is nearly always the same from swamping the others when it is not.
+// A sparse matrix that stores few of its cells is not centred, so that its rows stay sparse.
 // The weights of all processes add up to 1. NaN or infinity in a column makes its shift so.
 Scaling find_scaling(const AnyFeatures& features, std::span<const double> weights,
                      const Team& team);
 
-// Reads a caller's rows, scaled, as dense float32.
+struct Entry {
+  Index column;
+  float value;
+};
+
+// Reads a caller's rows, scaled, as float32.
 class RowReader {
  public:
   RowReader(const AnyFeatures& features, const Scaling& scaling);
@@ -32,11 +38,18 @@ class RowReader {
   void prefetch(Index row) const;
   void read(Index row, float* target) const;
 
+  // Whether the rows are sparse and nothing shifts their zeros. Then their entries will do.
+  [[nodiscard]] bool stays_sparse() const { return stays_sparse_; }
+  void append(Index row, std::vector<Entry>& entries) const;
+  // How many of these rows' entries each column has.
+  [[nodiscard]] std::vector<double> count_entries(std::span<const Index> rows) const;
+
  private:
   AnyFeatures features_;
   const Scaling& scaling_;
   std::vector<float> shifts_;
   std::vector<float> scales_;
+  bool stays_sparse_;
 };
 
 }  // namespace hamsi::network

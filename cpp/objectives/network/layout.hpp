@@ -36,15 +36,17 @@ class Layout {
   static constexpr Index kPanel = 64;
   static constexpr Index kMaxUnits = 1LL << 30;  // dropout counts them in 32 bits
 
-  // `sizes` runs from the features to the outputs.
-  explicit Layout(std::span<const Index> sizes) {
+  // `sizes` runs from the features to the outputs. Sparse rows pick single inputs' weights out of
+  // memory, so for them the first layer is one panel, however wide.
+  explicit Layout(std::span<const Index> sizes, bool for_sparse_rows = false) {
     require(sizes.size() >= 2 && std::ranges::min(sizes) >= 1,
             "a network needs inputs and outputs");
     require(std::ranges::max(sizes) <= kMaxUnits, "a layer has at most 2^30 inputs or units");
     for (std::size_t i = 1; i < sizes.size(); ++i) {
       require_possible_shape(sizes[i - 1] + 1, sizes[i]);
       Layer& layer = layers_.emplace_back(Layer{sizes[i - 1], sizes[i], {}});
-      for_each_chunk({0, round_up(layer.units, 16)}, kPanel, [&](Range units) {
+      const Index padded = round_up(layer.units, 16);
+      for_each_chunk({0, padded}, for_sparse_rows && i == 1 ? padded : kPanel, [&](Range units) {
         layer.panels.push_back({units, size_});
         size_ += (layer.inputs + 1) * units.size();
       });

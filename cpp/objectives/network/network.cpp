@@ -29,11 +29,9 @@ void Network::score(const AnyFeatures& features, RandomKey key, std::span<float>
       pass.begin(x_.data(), std::span(rows).first(chunk.size()), key);
       pass.forward_alone(reader);
       for (Index i = 0; i < chunk.size(); ++i) {
-        // A saturating unit would hide a bad feature. Zero times it is NaN.
-        const float poison =
-            (0 * view(pass.inputs_of(0, i), {0, architecture_.sizes.front()})).sum();
+        // A saturating unit would hide a bad feature.
         view(&scores[(chunk.begin + i) * outputs()], {0, outputs()}) =
-            view(pass.scores_of(i), {0, outputs()}).array() + poison;
+            view(pass.scores_of(i), {0, outputs()}).array() + pass.poison_of(i);
       }
     });
   });

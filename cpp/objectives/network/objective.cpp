@@ -20,9 +20,9 @@ class Backpropagation final : public NetworkObjective {
   Backpropagation(Architecture architecture, const Examples& examples, const Settings& settings,
                   const Team& team)
       : architecture_(std::move(architecture)),
-        layout_(architecture_.sizes),
         examples_(examples),
         reader_(examples.features, architecture_.scaling),
+        layout_(architecture_.sizes, reader_.stays_sparse()),
         settings_(settings),
         team_(team),
         loss_{settings.loss, architecture_.sizes.back()},
@@ -31,6 +31,11 @@ class Backpropagation final : public NetworkObjective {
         batch_gradient_(size()) {
     loss_.check(examples.classes, std::ssize(examples.targets));
     for_each_chunk({0, size()}, 4096, [&](Range tile) { tiles_.push_back(tile); });
+    if (!reader_.stays_sparse()) return;
+    std::vector<double> counts = reader_.count_entries(rows_.all());
+    peers().sum(std::span(counts));
+    for (const double count : counts)
+      entry_decays_.push_back(static_cast<float>(settings.alpha / std::max(count, 1.0)));
   }
 
   [[nodiscard]] Index size() const override { return layout_.size(); }
@@ -56,8 +61,7 @@ class Backpropagation final : public NetworkObjective {
     if (peers().is_alone() && std::ssize(terms) <= pass_.capacity())
       return step(x, terms, key, sink);
     const Evaluation evaluation = sum_gradient(x, rows_.among(terms), key, batch_gradient_);
-    team_.run_shares(size(),
-                     [&](Range mine) { sink(mine, batch_gradient_.data() + mine.begin, 1); });
+    team_.run([&](int part) { hand_over_sum({part, team_.parts()}, sink); });
     return evaluation;
   }
 
@@ -77,6 +81,21 @@ class Backpropagation final : public NetworkObjective {
   }
 
  private:
+  void hand_over_sum(Share mine, GradientSink sink) const {
+    Range rest{0, size()};
+    if (reader_.stays_sparse()) {
+      const Layer& first = layout_.layers().front();
+      const Panel& panel = first.panels.front();
+      const Range inputs = share(first.inputs + 1, mine.part, mine.parts);
+      for_each_chunk(panel.rows(inputs), panel.units.size(), [&](Range weights) {
+        hand_over_unless_zero(weights, &batch_gradient_[weights.begin], sink);
+      });
+      rest.begin = (first.inputs + 1) * first.padded_units();
+    }
+    rest = rest.share(mine.part, mine.parts);
+    sink(rest, batch_gradient_.data() + rest.begin, 1);
+  }
+
   // Forward and back, with the update of each layer as soon as no other step reads its weights.
   Evaluation step(Point x, std::span<const Index> rows, RandomKey key, GradientSink sink) {
     const Index depth = layout_.depth();
@@ -86,11 +105,14 @@ class Backpropagation final : public NetworkObjective {
     return team.sum_rounds(2 * depth + 2, Evaluation{}, [&](Index round, int part) {
       const Share mine{part, team.parts()};
       const auto hand_over = [&](Index layer) {
+        if (layer == 0 && reader_.stays_sparse())
+          return pass_.hand_over_sparse(entry_decays_, mine, sink);
         return decay / 2 * pass_.hand_over(layer, static_cast<float>(decay), mine, sink);
       };
       Evaluation found;
       if (round == 0) {
         pass_.read_inputs(reader_, mine);
+        if (part == 0 && reader_.stays_sparse()) pass_.group_inputs();
       } else if (round <= depth) {
         pass_.forward(round - 1, mine);
       } else if (round == depth + 1) {
@@ -131,13 +153,28 @@ class Backpropagation final : public NetworkObjective {
               });
               return sum;
             });
-    double squared_norm = 0;
-    for (const Layer& layer : layout_.layers()) {
-      for (const Panel& panel : layer.panels)
-        squared_norm += view(x, panel.rows({0, layer.inputs})).squaredNorm();
+    return Evaluation{loss + penalty_of(x, rows), loss}.summed_over(peers());
+  }
+
+  [[nodiscard]] double penalty_of(Point x, std::span<const Index> rows) const {
+    std::span<const Layer> layers = layout_.layers();
+    double twice = 0;
+    if (reader_.stays_sparse()) {
+      const std::vector<double> counts = reader_.count_entries(rows);
+      const Panel& panel = layers.front().panels.front();
+      for (Index column = 0; column < std::ssize(counts); ++column) {
+        if (counts[column] == 0) continue;
+        twice += counts[column] * entry_decays_[column] *
+                 view(x, panel.rows({column, column + 1})).squaredNorm();
+      }
+      layers = layers.subspan(1);
     }
-    return Evaluation{loss + settings_.alpha / 2 * fraction_of(rows) * squared_norm, loss}
-        .summed_over(peers());
+    for (const Layer& layer : layers) {
+      for (const Panel& panel : layer.panels)
+        twice += settings_.alpha * fraction_of(rows) *
+                 view(x, panel.rows({0, layer.inputs})).squaredNorm();
+    }
+    return twice / 2;
   }
 
   // Returns the loss of some of the pass's rows, and turns their scores into its slopes.
@@ -163,15 +200,16 @@ class Backpropagation final : public NetworkObjective {
   }
 
   Architecture architecture_;
-  Layout layout_;
   Examples examples_;
   RowReader reader_;
+  Layout layout_;
   Settings settings_;
   Team team_;
   Loss<float> loss_;
   DealtRows rows_;
   Pass pass_;
   Buffer<float> batch_gradient_;
+  std::vector<float> entry_decays_;  // by column, if the rows stay sparse: alpha over its entries
   std::vector<Range> tiles_;
 };
 

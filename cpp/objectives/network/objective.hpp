@@ -28,6 +28,9 @@ struct Settings {
 
 // f = the weighted mean loss of a network's outputs + alpha / 2 |weights|^2, with one term for each
 // example. Under a key that is set, units drop out. The examples must outlive the objective.
+//
+// If the rows stay sparse, the penalty on a column's weights is shared among the terms that have
+// that column, so that a batch touches no others. A column that no row has is not penalized.
 class NetworkObjective : public Objective<float> {};
 
 std::unique_ptr<NetworkObjective> make_objective(const Architecture& architecture,

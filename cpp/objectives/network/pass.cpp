@@ -73,7 +73,19 @@ void Pass::drop(Index level, Index row, Index first_unit, std::span<float> value
                 first_unit, values);
 }
 
+void Pass::read_sparse_inputs(const RowReader& reader) {
+  sparse_.read(reader, examples_);
+  if (architecture_.drop_rates.front() == 0) return;
+  for (Index row = 0; row < count(); ++row) {
+    for (Entry& entry : sparse_.entries_of(row)) drop(0, row, entry.column, {&entry.value, 1});
+  }
+}
+
 void Pass::read_inputs(const RowReader& reader, Share share) {
+  if (reader.stays_sparse()) {
+    if (share.part == 0) read_sparse_inputs(reader);
+    return;
+  }
   const Index features = architecture_.sizes.front();
   const Range rows = hamsi::share(count(), share.part, share.parts);
   for (Index row = rows.begin; row < rows.end; ++row) {
@@ -82,6 +94,14 @@ void Pass::read_inputs(const RowReader& reader, Share share) {
     drop(0, row, 0, std::span(inputs_of(0, row), features));
     inputs_of(0, row)[features] = 1;
   }
+}
+
+float Pass::poison_of(Index row) {
+  if (sparse_.is_empty())
+    return (0 * view(inputs_of(0, row), {0, architecture_.sizes.front()})).sum();
+  float poison = 0;
+  for (const Entry& entry : sparse_.entries_of(row)) poison += 0 * entry.value;
+  return poison;
 }
 
 void Pass::activate(Index level, Index row, Range units) {
@@ -118,7 +138,7 @@ void Pass::forward(Index layer, Share share) {
   const Layer& shape = layout_.layers()[layer];
   share_panels(shape.panels, count(), share, [&](const Panel& panel, Range rows) {
     const Index width = panel.units.size();
-    for_each_chunk({0, shape.inputs + 1}, kBlock, [&](Range inputs) {
+    const auto add_block = [&](Range inputs) {
       multiply({{inputs_of(layer, rows.begin) + inputs.begin, strides_[layer], 1},
                 {x_ + panel.rows(inputs).begin, width},
                 rows.size(),
@@ -126,7 +146,13 @@ void Pass::forward(Index layer, Share share) {
                 width},
                inputs_of(layer + 1, rows.begin) + panel.units.begin, strides_[layer + 1],
                inputs.begin > 0);
-    });
+    };
+    if (layer > 0 || sparse_.is_empty()) {
+      for_each_chunk({0, shape.inputs + 1}, kBlock, add_block);
+    } else {
+      for (Index row = rows.begin; row < rows.end; ++row)
+        sparse_.multiply(row, x_, shape, panel, inputs_of(1, row) + panel.units.begin);
+    }
     if (layer + 1 == layout_.depth()) return;
     for (Index row = rows.begin; row < rows.end; ++row) activate(layer + 1, row, panel.units);
   });
@@ -140,24 +166,26 @@ void Pass::forward_alone(const RowReader& reader) {
 void Pass::backward(Index layer, Share share) {
   const Layer& shape = layout_.layers()[layer];
   alignas(64) std::array<float, Layout::kPanel * Layout::kPanel> transposed;
-  share_panels(
-      layout_.layers()[layer - 1].panels, count(), share, [&](const Panel& own, Range rows) {
-        const Index width = own.units.size();
-        const Index real = std::min(own.units.end, shape.inputs) - own.units.begin;
-        for (const Panel& panel : shape.panels) {
-          const Index depth = panel.units.size();
-          if (real < width) transposed.fill(0);
-          simd::transpose(x_ + panel.rows(own.units).begin, real, depth, transposed.data(), width);
-          multiply({{slopes_of(layer + 1, rows.begin) + panel.units.begin, strides_[layer + 1], 1},
-                    {transposed.data(), width},
-                    rows.size(),
-                    depth,
-                    width},
-                   slopes_of(layer, rows.begin) + own.units.begin, strides_[layer],
-                   panel.units.begin > 0);
-        }
-        for (Index row = rows.begin; row < rows.end; ++row) differentiate(layer, row, own.units);
-      });
+  const auto take = [&](Range own, Range rows) {
+    const Index width = own.size();
+    const Index real = std::min(own.end, shape.inputs) - own.begin;
+    for (const Panel& panel : shape.panels) {
+      const Index depth = panel.units.size();
+      if (real < width) transposed.fill(0);
+      simd::transpose(x_ + panel.rows(own).begin, real, depth, transposed.data(), width);
+      multiply({{slopes_of(layer + 1, rows.begin) + panel.units.begin, strides_[layer + 1], 1},
+                {transposed.data(), width},
+                rows.size(),
+                depth,
+                width},
+               slopes_of(layer, rows.begin) + own.begin, strides_[layer], panel.units.begin > 0);
+    }
+    for (Index row = rows.begin; row < rows.end; ++row) differentiate(layer, row, own);
+  };
+  share_panels(layout_.layers()[layer - 1].panels, count(), share,
+               [&](const Panel& own, Range rows) {
+                 for_each_chunk(own.units, Layout::kPanel, [&](Range units) { take(units, rows); });
+               });
 }
 
 double Pass::hand_over(Index layer, float decay, Share share, Objective<float>::GradientSink sink) {

@@ -5,16 +5,11 @@
 
 #include "objectives/network/layout.hpp"
 #include "objectives/network/network.hpp"
+#include "objectives/network/sparse_batch.hpp"
 #include "objectives/objective.hpp"
 #include "support/buffer.hpp"
 
 namespace hamsi::network {
-
-// One of the threads that share a step.
-struct Share {
-  int part = 0;
-  int parts = 1;
-};
 
 // One batch's way forward and back. Each step needs the ones before it to have ended on all parts.
 class Pass {
@@ -38,6 +33,17 @@ class Pass {
   // 0.
   double hand_over(Index layer, float decay, Share share, Objective<float>::GradientSink sink);
 
+  // The first layer's, if the rows stay sparse. `group_inputs` comes first, on one part.
+  void group_inputs() { sparse_.group_by_column(architecture_.sizes.front()); }
+  double hand_over_sparse(std::span<const float> decays, Share share,
+                          Objective<float>::GradientSink sink) {
+    return sparse_.hand_over(x_, layout_.layers().front(), slopes_of(1, 0), strides_[1], decays,
+                             share, sink);
+  }
+
+  // Zero if a row's features are finite, and else NaN.
+  [[nodiscard]] float poison_of(Index row);
+
   [[nodiscard]] float* inputs_of(Index layer, Index row) {
     return &values_[layer][row * strides_[layer]];
   }
@@ -49,6 +55,7 @@ class Pass {
   [[nodiscard]] Index count() const { return std::ssize(examples_); }
   [[nodiscard]] float* slopes_of(Index level, Index row);
   void drop(Index level, Index row, Index first_unit, std::span<float> values) const;
+  void read_sparse_inputs(const RowReader& reader);
   void activate(Index level, Index row, Range units);
   void differentiate(Index level, Index row, Range units);
 
@@ -60,6 +67,7 @@ class Pass {
   std::vector<Index> strides_;
   std::vector<Buffer<float>> values_;
   std::vector<Buffer<float>> slopes_;
+  SparseBatch sparse_;  // in place of the first level, if the rows stay sparse
   const float* x_ = nullptr;
   std::span<const Index> examples_;
   RandomKey key_;

@@ -107,6 +107,7 @@ class Loop:
         self._history: list[Record] = []
         self._latest = Record(0, 0.0, 0.0, math.nan, math.nan)
         self._small_changes = 0
+        self._loss_is_at_x = False
         self._finished: StopReason | None = None
         self._deadline = time.perf_counter() + self.limits.seconds
 
@@ -168,6 +169,8 @@ class Loop:
         if not math.isfinite(epoch.objective):
             return StopReason.DIVERGED
         self._count_small_changes(epoch)
+        # Either bound comes from a whole pass at the new x, so the training error needs no other.
+        self._loss_is_at_x = epoch.gap is not None or epoch.gradient_bound is not None
         record = self._record(epoch, seconds)
         self.progress.show(record)
         return self._reason_to_stop(self._call_back(record))
@@ -231,8 +234,7 @@ class Loop:
         last = None
         if reason is not StopReason.DIVERGED:
             last = Snapshot(self._latest.epoch, self.run.x)
-            # A duality gap comes from a pass at x, which has measured the training error too.
-            measured = self._latest.gap is not None and self.validation is None
+            measured = self._loss_is_at_x and self.validation is None and reason in _FINISHED
             if self._history and self._history[-1].validation_error is None and not measured:
                 self._history[-1] = self._measure(self._history[-1], last.x)
             if self._history and not math.isfinite(self._history[-1].training_error):

@@ -91,8 +91,10 @@ class LinearClassifier(Classifier[Coefficients]):
         if multiplies or penalty == 0 or objective.cluster is not ALONE:
             return Lbfgs(memory=10)
         # Under a log loss no row ever settles, so few columns always favour L-BFGS.
+        # Against many other classes, few rows are near the margin and the rest soon settle.
+        outputs = objective.shape.outputs
         settles = loss in (core.LossKind.HINGE, core.LossKind.SQUARED_HINGE)
-        easy = objective.mean_squared_norm <= EASY_FOR_DUAL * penalty
+        easy = objective.mean_squared_norm <= EASY_FOR_DUAL * penalty * (outputs if settles else 1)
         if easy and (settles or objective.columns > FEW_COLUMNS):
             return Dual()
         wide = not objective.compiled.has_full_preconditioner

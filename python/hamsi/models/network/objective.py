@@ -75,7 +75,9 @@ class NetworkObjective(Objective):
         for layer in shape.layers(x):
             weights = layer[:-1]
             bound = math.sqrt(6 / sum(weights.shape))
-            weights[:] = bound * (2 * generator.random(weights.shape, np.float32) - 1)
+            generator.random(dtype=np.float32, out=weights)  # in place, since a layer may be huge
+            weights -= 0.5
+            weights *= 2 * bound
         return x
 
     def weights(self, x: ArrayLike) -> Weights:
