@@ -13,6 +13,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ import hamsi
 from hamsi import LinearSVM, MatrixFactorization, MLPClassifier, MLPRegressor, SoftmaxRegression
 from hamsi.cluster import joined
 from hamsi.data.synthetic import synthetic_ratings
-from hamsi.solvers import Hamsi, Lbfgs, Sgd
+from hamsi.models import memory
+from hamsi.solvers import Epoch, Hamsi, Lbfgs, Sgd
+from hamsi.storage import files
 
 SCENARIOS = {}
 
@@ -164,6 +167,13 @@ def one_user(place):
 
 
 @scenario
+def one_user_with_text_ids(place):
+    train, test = ratings(text=True)
+    own = train[train.users == train.users[0]]
+    return place.fit(full_batch(), own, validation=test if place.is_last else None)
+
+
+@scenario
 def warm_start(place):
     model = full_batch(warm_start=True).fit(ratings()[0])
     return place.fit(model, ratings()[0])
@@ -198,6 +208,15 @@ def raw_table(place):
     rows = np.array_split(np.arange(len(y)), place.size)[place.rank]
     model = hamsi.TableClassifier(softmax(), categorical=["size"])
     return model.fit(columns.iloc[rows], y[rows], comm=place.comm)
+
+
+@scenario
+def raw_table_with_a_shard_of_no_weight(place):
+    columns, y = frame()
+    weights = np.arange(len(y)) < len(y) / 2
+    rows = np.array_split(np.arange(len(y)), place.size)[place.rank]
+    model = hamsi.TableClassifier(softmax(), categorical=["size"])
+    return model.fit(columns.iloc[rows], y[rows], weights[rows], comm=place.comm)
 
 
 @scenario
@@ -239,9 +258,9 @@ def callback_in_one(place):
 
 @scenario
 def time_limit_in_one(place):
-    return fit_ratings(
-        place, lambda: endless().set_params(time_limit=0.05 if place.is_last else None)
-    )
+    """Dropout keeps this fit from converging, however fast the machine."""
+    limit = 0.05 if place.is_last else None
+    return fit_table(place, partial(network, max_epochs=10**6, tol=0, time_limit=limit))
 
 
 @scenario
@@ -256,6 +275,62 @@ def ctrl_c_in_one(place):
         place.fit(model, ratings()[0], callbacks=press)
     except KeyboardInterrupt:
         return model
+
+
+def raised_by(action):
+    try:
+        action()
+    except KeyboardInterrupt as error:
+        return error
+
+
+@scenario
+def ctrl_c_in_the_last_epoch(place):
+    def press(end):
+        if end.epoch == 6 and place.is_last:
+            signal.raise_signal(signal.SIGINT)
+
+    model = full_batch()
+    return raised_by(lambda: place.fit(model, ratings()[0], callbacks=press)), model
+
+
+@scenario
+def ctrl_c_within_a_transfer(place):
+    def press(first, other):
+        signal.raise_signal(signal.SIGINT)
+        return first + other
+
+    def work():
+        with joined(place.comm) as cluster:
+            cluster.fold(1, press)
+
+    return raised_by(work)
+
+
+@dataclass
+class Descent:
+    step: float
+    objective: object = None
+    x: object = None
+
+    def start(self, objective, x, plan):
+        return Descent(self.step, objective, x)
+
+    def advance(self, seconds_left):
+        value, gradient = self.objective.value_and_gradient(self.x)
+        self.x = self.x - self.step * gradient
+        return Epoch(value)
+
+
+def with_warnings(action):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        return action(), [str(it.message) for it in caught if it.category is RuntimeWarning]
+
+
+@scenario
+def drifting_solver(place):
+    model = partial(softmax, solver=Descent(1 + place.rank / 10))
+    return with_warnings(lambda: fit_table(place, model).coef_)
 
 
 @scenario
@@ -300,6 +375,27 @@ def mixed_columns(place):
 def mixed_warm_starts(place):
     model = full_batch(warm_start=True).fit(ratings()[0][place.rank :])
     return place.fit(model, ratings()[0])
+
+
+@scenario
+def mixed_warm_tables(place):
+    columns, y = frame()
+    model = hamsi.TableClassifier(softmax(warm_start=True), categorical=["size"])
+    return model.fit(columns[place.rank :], y[place.rank :]).fit(columns, y, comm=place.comm)
+
+
+@scenario
+def mixed_table_settings(place):
+    model = hamsi.TableClassifier(softmax(), categorical=["size"], max_categories=9 + place.is_last)
+    return model.fit(*frame(), comm=place.comm)
+
+
+@scenario
+def too_large_for_one_machine(place):
+    """Each process would fit on it alone."""
+    limits = {"memory_in_use": lambda: 6 * 10**9, "machine_memory": lambda: 8 * 10**9}
+    with patch.multiple(memory, **limits):
+        return fit_ratings(place, full_batch)
 
 
 @scenario
@@ -371,6 +467,20 @@ def other_data_in_one(place):
     (own,) = place.of(ratings()[0])
     for part in own, own[place.is_last :]:
         full_batch().fit(part, checkpoint=place.folder / "other", comm=place.comm)
+
+
+@scenario
+def full_disk_in_one(place):
+    write = Mock(side_effect=OSError(28, "No space left")) if place.is_last else files.write
+    with patch.object(files, "write", write):
+        return with_warnings(lambda: fit_ratings(place, full_batch, checkpoint=place.folder / "x"))
+
+
+@scenario
+def lost_part(place):
+    fit_ratings(place, full_batch, checkpoint=place.folder / "lost")
+    (place.folder / f"lost.{place.rank}-a").unlink(missing_ok=True)
+    return fit_ratings(place, full_batch, checkpoint=place.folder / "lost")
 
 
 def run(name, place):

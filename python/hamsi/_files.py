@@ -22,6 +22,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
         with suppress(OSError):  # Not every file system can flush a folder.
             _flush(target.parent)
+    except OSError as error:
+        if error.errno and error.filename is None:  # A full disk's error names no file.
+            error.filename = os.fspath(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

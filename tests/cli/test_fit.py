@@ -47,6 +47,8 @@ def test_validation_chooses_the_epoch_and_is_no_test_score(hamsi_command):
     report = hamsi.load("m").report_
     assert report.rule == EarlyStopping(patience=2)
     assert report.history[-1].epoch == report.delivered_epoch + 2
+    assert report.validation_data.endswith("ratings, held out of the training data at random")
+    assert report.validation_data in run.out
     assert "not a test score" in run.out
     assert "none yet; --test" in run.out
     assert "<svg" in Path("c.svg").read_text()
@@ -58,6 +60,15 @@ def test_hashed_test_and_validation_parts_both_get_their_share(hamsi_command, ra
     validated = int(report["validation_data"].split()[0].replace(",", ""))
     assert validated == pytest.approx(0.08 * len(ratings), rel=0.1)
     assert len(ratings.split(0.2, by="hash")[1]) in report["test"]["counts"].values()
+
+
+def test_the_same_command_again_says_that_it_resumed(hamsi_command):
+    line = "fit all.dat --max-epochs 3 --validation 0.1 --checkpoint run -o model"
+    assert "Resumed" not in hamsi_command(line).out
+    first = hamsi.load("model")
+    assert "from a checkpoint after epoch 3" in hamsi_command(line).out
+    np.testing.assert_array_equal(hamsi.load("model").item_factors_, first.item_factors_)
+    assert "its rank was 32, not 4" in hamsi_command(f"{line} --rank 4").error
 
 
 def test_timestamps_are_read_only_when_needed(hamsi_command):
@@ -155,6 +166,11 @@ def test_a_read_only_folder_is_refused_before_any_work(hamsi_command, monkeypatc
     run = hamsi_command("fit all.dat -o model")
     assert run.err == "hamsi: error: cannot write model: Read-only file system\n"
     refusal.assert_called_once_with(dir=Path.cwd())
+
+
+def test_a_full_disk_is_an_error_that_names_the_file(hamsi_command, monkeypatch):
+    monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+    assert "No space: 'model'" in hamsi_command("fit all.dat -o model --max-epochs 1").error
 
 
 def test_help_loads_nothing_heavy():

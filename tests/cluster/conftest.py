@@ -21,11 +21,12 @@ def mpiexec():
     )
     assert launcher, 'the extra "test" installs mpiexec'
 
-    def launch(processes, *arguments, **options):
+    def launch(processes, *arguments, meanwhile=lambda job: None):
         command = [launcher, "-n", str(processes), sys.executable, *map(str, arguments)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, text=True, **pipes, **options) as job:
+        with subprocess.Popen(command, text=True, **pipes) as job:
             try:
+                meanwhile(job)
                 out, err = job.communicate(timeout=SECONDS_TO_CALL_IT_A_HANG)
             finally:
                 job.send_signal(signal.SIGTERM)

@@ -1,6 +1,10 @@
 """`mpiexec hamsi fit --mpi`, and jobs that are killed."""
 
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -83,23 +87,53 @@ def test_one_table_with_blanks_and_text_is_dealt_out(fit):
     assert_allclose(found, expected, atol=0.01)
 
 
+def test_a_column_of_categories_in_one_file_is_so_in_all(fit, tmp_path):
+    for rank, codes in enumerate([("007", "7"), ("007", "x")]):
+        rows = (f"{codes[n % 2]},{n % 2}\n" for n in range(100))
+        (tmp_path / f"{rank}.csv").write_text("code,label\n" + "".join(rows))
+    job = fit(2, "{rank}.csv --model softmax -o model")
+    assert job.returncode == 0, job.stderr
+    assert hamsi.load("model").predict({"code": ["007", "7", "x"]}).tolist() == [0, 1, 1]
+
+
+def test_the_mpiexec_of_another_library_is_refused():
+    command = [sys.executable, "-m", "hamsi", "fit", "--mpi", "all.csv"]
+    environment = os.environ | {"OMPI_COMM_WORLD_SIZE": "4"}
+    job = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert "4 processes were started, but each is alone" in job.stderr
+
+
 @pytest.mark.parametrize(
     ("processes", "options", "message"),
     [
         (2, "", "1.csv: line 3: "),
         (1, "", "no process would read 1.csv"),
+        (2, "-o 1.csv", "it is also an input"),
         (2, "--solver als", 'use solver="hamsi" or "lbfgs"'),
     ],
 )
 def test_a_failure_ends_the_job_with_one_message(fit, tmp_path, processes, options, message):
     write("0.csv", ratings()[0])
     (tmp_path / "1.csv").write_text("1,2,3\n1,3,4\n2,2,five\n")
-    job = fit(processes, f"{{rank}}.csv -o model {options}")
+    job = fit(processes, f"{{rank}}.csv --checkpoint model {options}")
     assert job.returncode == 1
     (line,) = job.stderr.splitlines()
     assert line.startswith("hamsi: error: ")
     assert message in line
     assert not (tmp_path / "model").exists()
+
+
+def test_ctrl_c_to_mpiexec_saves_the_model_and_says_so_once(mpiexec, tmp_path, monkeypatch):
+    def press_after_an_epoch(job):
+        next(line for line in job.stderr if line.startswith("epoch"))
+        job.send_signal(signal.SIGINT)
+
+    monkeypatch.chdir(tmp_path)
+    dump_svmlight_file(table()[0], np.arange(2500) % 2, "all.svm")
+    line = "-m hamsi fit --mpi all.svm -v -o model --model mlp --max-epochs 99999 --patience 99999"
+    job = mpiexec(2, *line.split(), meanwhile=press_after_an_epoch)
+    assert job.stderr.count("hamsi: error: interrupted") == 1
+    assert hamsi.load("model").report_.stop_reason is hamsi.StopReason.INTERRUPTED
 
 
 KILLED_BEFORE_A_RENAME = """

@@ -17,6 +17,7 @@ MORE_RATINGS = [
     "weights_in_one_shard",
     "one_process_has_all",
     "one_user",
+    "one_user_with_text_ids",
     "warm_start",
 ]
 
@@ -68,11 +69,12 @@ def test_models_of_tables_match_one_process(results, name):
         assert_allclose(model.class_shares_, expected.class_shares_)
 
 
-def test_a_raw_table_is_encoded_by_the_rows_of_all(results):
-    for model in succeeded(results, "raw_table"):
-        assert model.encoding_.features == alone("raw_table").encoding_.features
+@pytest.mark.parametrize("name", ["raw_table", "raw_table_with_a_shard_of_no_weight"])
+def test_a_raw_table_is_encoded_by_the_rows_of_all(results, name):
+    for model in succeeded(results, name):
+        assert model.encoding_.features == alone(name).encoding_.features
         assert_allclose(
-            model.predict_proba(frame()[0]), alone("raw_table").predict_proba(frame()[0]), atol=1e-4
+            model.predict_proba(frame()[0]), alone(name).predict_proba(frame()[0]), atol=1e-4
         )
 
 
@@ -122,6 +124,29 @@ def test_all_stop_at_the_same_epoch(results, name, reason):
     assert the_model(results, name).report_.stop_reason is reason
 
 
+def test_ctrl_c_in_the_last_epoch_is_raised_in_all_and_costs_no_model(results):
+    for error, model in succeeded(results, "ctrl_c_in_the_last_epoch"):
+        assert isinstance(error, KeyboardInterrupt)
+        assert_same_fit(model, alone("lbfgs"))
+
+
+def test_ctrl_c_within_a_transfer_waits_for_its_end(results):
+    errors = succeeded(results, "ctrl_c_within_a_transfer")
+    assert {isinstance(error, KeyboardInterrupt) for error in errors} == {len(errors) > 1}
+
+
+def test_weights_that_drift_apart_are_told_of_and_made_one(results):
+    fits = succeeded(results, "drifting_solver")
+    for weights, messages in fits:
+        assert_array_equal(weights, fits[0][0])
+        assert any("drifted apart" in message for message in messages) == (len(fits) > 1)
+
+
+def test_all_hear_of_one_full_disk(results):
+    for _, messages in succeeded(results, "full_disk_in_one"):
+        assert "cannot save the checkpoint" in messages[0]
+
+
 def test_one_process_may_watch_and_stop_the_fit(results):
     models, seen = zip(*succeeded(results, "callback_in_one"), strict=True)
     assert {(len(m.report_.history), m.report_.stop_reason) for m in models} == {
@@ -159,10 +184,14 @@ def test_an_error_in_one_process_is_raised_in_all(results, name, kind, message):
         ("mixed_settings", "their penalty: process 0 has 1"),
         ("mixed_columns", "their features: process 0 has 12 dense columns"),
         ("mixed_warm_starts", "the fit that they warm-start from"),
+        ("mixed_warm_tables", "the fit that they warm-start from"),
+        ("mixed_table_settings", "their max_categories: process 0 has 9"),
+        ("too_large_for_one_machine", "other processes on this machine), but there is only 8.0 GB"),
+        ("lost_part", "cannot find its part"),
         ("out_of_step", "out of step"),
     ],
 )
-def test_processes_that_disagree_are_refused(results, name, message):
+def test_processes_that_do_not_go_together_are_refused(results, name, message):
     for result in results[name]:
         assert (message in str(result)) == (len(results[name]) > 1)
 
@@ -194,6 +223,19 @@ def test_a_job_resumes_to_the_same_bits(results, name):
         assert_array_equal(weights_of(resumed), weights_of(unbroken))
         assert curves(resumed) == curves(unbroken)
         assert epochs[0] == 5
+
+
+FOLD_RANKS = """
+from mpi4py import MPI
+from hamsi.cluster import joined
+
+with joined(MPI.COMM_WORLD) as cluster:
+    print(cluster.fold(str(cluster.rank), str.__add__), end=" ", flush=True)
+"""
+
+
+def test_a_fold_keeps_the_order_of_ranks_in_a_deeper_tree(mpiexec):
+    assert mpiexec(7, "-c", FOLD_RANKS).stdout.count("0123456") == 7
 
 
 def test_something_other_than_a_communicator_is_refused(results):

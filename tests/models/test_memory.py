@@ -1,21 +1,27 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import hamsi
 from hamsi.models import memory
+from hamsi.models.memory import machine_memory, memory_in_use
+from hamsi.models.network import estimator as network
 
 
 @pytest.fixture(autouse=True)
 def _a_machine_of_eight_gigabytes(monkeypatch):
     monkeypatch.setattr(memory, "machine_memory", lambda: 8 * 10**9)
+    monkeypatch.setattr(memory, "memory_in_use", lambda: 0)
 
 
 def test_rows_times_rank_beyond_32_bits_are_refused_with_the_estimate():
     ids = np.arange(1_100_000)
     # 2.2 million rows of 1,025 floats, in 11 vectors of the solver's and 3 of the loop's.
     with pytest.raises(
-        MemoryError, match=r"about 126.3 GB \(14 vectors of 9.0 GB.* only 8.0 GB; lower the rank"
+        MemoryError,
+        match=r"about 126.3 GB \(.* in 14 vectors of 9.0 GB.* only 8.0 GB; lower the rank",
     ):
         hamsi.MatrixFactorization(rank=1024).fit(hamsi.Ratings(ids, ids, ids % 5))
 
@@ -31,6 +37,64 @@ def test_a_linear_model_with_too_many_weights_is_refused(model):
 def test_a_network_with_too_many_weights_is_refused(kind):
     with pytest.raises(MemoryError, match="use smaller layers"):
         kind((40_000, 40_000)).fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_a_network_is_refused_before_its_columns_are_scaled(monkeypatch):
+    monkeypatch.delattr(network, "feature_scaling")
+    with pytest.raises(MemoryError, match="fewer columns"):
+        hamsi.MLPClassifier(1).fit(sparse.eye_array(4, 2**28, format="csr"), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hamsi.LinearSVM(solver="dual"),
+        hamsi.LinearSVM(solver="lbfgs"),
+        hamsi.SoftmaxRegression(solver="newton"),
+    ],
+    ids=str,
+)
+def test_what_a_solver_keeps_for_each_row_and_class_counts(model, monkeypatch):
+    monkeypatch.setattr(memory, "machine_memory", lambda: 10**7)
+    with pytest.raises(MemoryError, match="MB of workspace"):
+        model.fit(np.ones((20_000, 1)), np.arange(20_000) % 100)
+
+
+def test_a_checkpoint_and_what_is_in_use_count(monkeypatch, tmp_path):
+    data = sparse.eye_array(4, 10**5, format="csr"), [0, 1, 0, 1]
+    model = hamsi.SoftmaxRegression(solver="lbfgs")
+    monkeypatch.setattr(memory, "machine_memory", lambda: 30 * 10**6)
+    assert model.fit(*data).score(*data) == 1
+    with pytest.raises(MemoryError, match="in 44 vectors"):
+        model.fit(*data, checkpoint=tmp_path / "run")
+    monkeypatch.setattr(memory, "memory_in_use", lambda: 20 * 10**6)
+    with pytest.raises(MemoryError, match="20 MB already in use"):
+        model.fit(*data)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what is in use")
+def test_arrays_are_in_use_but_mapped_files_are_not(tmp_path):
+    np.save(tmp_path / "ones.npy", np.ones(2**23))
+    before = memory_in_use()
+    mapped = np.load(tmp_path / "ones.npy", mmap_mode="r")
+    copied = np.array(mapped)
+    assert memory_in_use() - before == pytest.approx(copied.nbytes, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("line", "limits"),
+    [
+        ("0::/", {"memory.max": "1000"}),
+        ("0::/job/task", {"job/memory.max": "1000", "job/task/memory.max": "max"}),
+        ("4:memory:/job/task", {"memory/job/memory.limit_in_bytes": "1000"}),
+    ],
+)
+def test_the_limit_of_a_container_or_a_batch_job_is_found(line, limits, tmp_path):
+    texts = {f"sys/fs/cgroup/{name}": limit for name, limit in limits.items()}
+    for name, text in {"proc/self/cgroup": line, **texts}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert machine_memory(tmp_path) == 1000
 
 
 def test_the_solver_decides_what_fits(monkeypatch, train):

@@ -4,7 +4,7 @@ import os
 import resource
 import signal
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -206,6 +206,26 @@ def test_other_ratings_or_another_estimator_are_refused(every_epoch):
         softmax().fit(X, Y, checkpoint=every_epoch)
 
 
+def test_a_table_classifiers_own_settings_are_named(every_epoch):
+    make = partial(hamsi.TableClassifier, softmax(), categorical=["size"])
+    broken_off(make(), frame(), every_epoch, 3)
+    with pytest.raises(ValueError, match="its max_categories was 64, not 2"):
+        make(max_categories=2).fit(*frame(), checkpoint=every_epoch)
+
+
+def test_another_release_is_refused(every_epoch, monkeypatch):
+    broken_off(softmax(), (X, Y), every_epoch, 3)
+    monkeypatch.setattr("hamsi.models.job.__version__", "99")
+    with pytest.raises(ValueError, match="its version of hamsi was"):
+        softmax().fit(X, Y, checkpoint=every_epoch)
+
+
+def test_settings_may_be_numpys_numbers(every_epoch):
+    broken_off(softmax(solver=Hamsi(memory=np.int64(2))), (X, Y), every_epoch, 3)
+    model = softmax(solver=Hamsi(memory=2)).fit(X, Y, checkpoint=every_epoch)
+    assert model.report_.notes["Resumed"] == "from a checkpoint after epoch 2"
+
+
 def test_a_warm_start_resumes_only_from_the_same_weights(every_epoch):
     def warm(rows):
         return factorization(warm_start=True).fit(RATINGS[0][:rows])
@@ -233,10 +253,10 @@ def test_a_drawn_seed_and_the_default_threads_carry_over(every_epoch, monkeypatc
 
 
 def test_a_time_limit_pauses_a_fit(tmp_path):
-    model = factorization(solver=Hamsi(merge_below=0, step=1e-3), max_epochs=10**6)
+    model = factorization(solver="sgd", max_epochs=10**6)
     epochs = []
     for _ in range(2):
-        report = model.set_params(time_limit=0.3).fit(*RATINGS, checkpoint=tmp_path / "run").report_
+        report = model.set_params(time_limit=0.1).fit(*RATINGS, checkpoint=tmp_path / "run").report_
         assert report.stop_reason is StopReason.TIME_LIMIT
         epochs.append([(record.epoch, record.seconds) for record in report.history])
     assert epochs[1][: len(epochs[0])] == epochs[0]
@@ -258,6 +278,30 @@ def test_a_file_that_is_no_whole_checkpoint_is_refused_and_kept(every_epoch):
         assert path.read_bytes() == content
 
 
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        (lambda it: it.facts.pop("standing"), "it lacks 'standing'"),
+        (lambda it: it.facts["heading"].update(settings={}), "its version of hamsi was None"),
+        (lambda it: it.facts["heading"].update(parts=0), "parts"),
+        (lambda it: it.facts["heading"].update(seed=-1), "seed"),
+        (lambda it: it.facts["heading"].update(slot="../a"), "slot"),
+        (lambda it: it.facts["standing"].update(finished="interrupted"), "does not finish"),
+        (lambda it: it.facts["standing"]["history"].pop(0), "lacks some epochs"),
+        (lambda it: it.facts["standing"]["history"].clear(), "lacks some epochs"),
+        (lambda it: it.arrays["best"].fill(np.nan), "not finite"),
+        (lambda it: it.arrays["run.x"].fill(np.inf), "not finite"),
+        (lambda it: it.arrays.update({"run.x": np.zeros(3)}), "does not fit this solver"),
+    ],
+)
+def test_damage_behind_the_checksum_is_refused(damage, problem, every_epoch):
+    model = softmax(max_epochs=3, early_stopping=True).fit(X, Y, checkpoint=every_epoch)
+    damage(contents := files.read(every_epoch.path, "checkpoint"))
+    files.write(every_epoch.path, contents, "checkpoint")
+    with pytest.raises(ValueError, match=f"cannot resume from .*{problem}"):
+        model.fit(X, Y, checkpoint=every_epoch)
+
+
 def test_a_checkpoint_that_could_never_be_written_is_refused_at_once(tmp_path):
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         softmax().fit(X, Y, checkpoint=tmp_path / "absent" / "run", callbacks=crash_at(1))
@@ -275,7 +319,10 @@ class Descent:
         return Epoch(value)
 
 
+@dataclass
 class ResumableDescent(Descent):
+    helper: object = field(default_factory=object)  # Its repr holds an address.
+
     def state(self):
         return {"x": self.x}
 
@@ -286,6 +333,7 @@ class ResumableDescent(Descent):
 def test_a_solver_written_in_python_resumes_if_it_has_a_state(every_epoch):
     with pytest.raises(TypeError, match=r"state\(\) and restore\(\)"):
         softmax(solver=Descent()).fit(X, Y, checkpoint=every_epoch)
-    broken_off(softmax(solver=ResumableDescent()), (X, Y), every_epoch, 5)
-    resumed = softmax(solver=ResumableDescent()).fit(X, Y, checkpoint=every_epoch)
+    first, second = ResumableDescent(), ResumableDescent()
+    broken_off(softmax(solver=first), (X, Y), every_epoch, 5)
+    resumed = softmax(solver=second).fit(X, Y, checkpoint=every_epoch)
     assert_same_bits(resumed, softmax(solver=Descent()).fit(X, Y))

@@ -102,10 +102,9 @@ class Classification:
 
 def suited_to(parts: Parts, classifier: Any, earlier: Any | None) -> Any:
     """The classifier, inside a `TableClassifier` if its data needs one."""
-    categorical = getattr(parts.training[0], "categorical", None)
-    if categorical is None:
+    if parts.categorical is None:
         return classifier
-    return earlier or hamsi.TableClassifier(classifier, categorical=categorical)
+    return earlier or hamsi.TableClassifier(classifier, categorical=parts.categorical)
 
 
 def trained_part(model: Any) -> Any:
@@ -120,7 +119,7 @@ def kind_of(model: Any) -> str:
 
 
 def read(
-    sources: Sources, layout: "Layout", earlier: Any | None, readers: "Cluster | None"
+    layout: "Layout", earlier: Any | None, sources: Sources, readers: "Cluster | None"
 ) -> Parts:
     """Read and split the rows. All files get one order of columns: the earlier model's, if any.
 
@@ -154,6 +153,7 @@ def read(
         None if test is None else (test.features, test.labels),
         description,
         schema.names,
+        schema.categorical,
     )
 
 
@@ -166,13 +166,15 @@ def _like_the_others(
 
     from hamsi.data.reading.labelled import read_labelled
 
-    sparse = issparse(own.features)
-    found = sparse and own.names is not None, own.schema.categorical is not None
-    zero_based, prepare = (readers.any(each) for each in found)
-    if (zero_based, prepare) != found:
-        own = read_labelled(path, replace(layout, zero_based=zero_based, prepare=prepare))
-    schemas = readers.everyones(own.schema)
-    schema = max(schemas, key=lambda each: each.width)
+    sparse, categorical = issparse(own.features), own.schema.categorical
+    found = sparse and own.names is not None, categorical is not None, set(categorical or ())
+    zero_based, prepare = readers.any(found[0]), readers.any(found[1])
+    anywhere = readers.fold(found[2], set.union)
+    # Read as numbers, the categories 007 and 7 would be one.
+    if (zero_based, prepare, anywhere) != found:
+        like = replace(layout, zero_based=zero_based, prepare=prepare, categorical=sorted(anywhere))
+        own = read_labelled(path, like)
+    schema = max(readers.everyones(own.schema), key=lambda each: each.width)
     if sparse:
         own.features.resize(len(own), schema.width)
     else:
@@ -182,9 +184,6 @@ def _like_the_others(
             "the type of their labels", "numbers" if own.labels.dtype.kind in "biuf" else "text"
         )
         schema = replace(schema, classes=readers.fold(np.unique(own.labels), np.union1d))
-    if prepare:
-        categorical = {name for each in schemas for name in each.categorical or ()}
-        schema = replace(schema, categorical=tuple(sorted(categorical)))
     return own, schema
 
 

@@ -1,16 +1,20 @@
 """`hamsi fit --mpi`: who reads what, and who speaks."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from hamsi.cli.fitting import Parts, Sources
 from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED
-from hamsi.cluster import Cluster, joined
+from hamsi.cluster import ALONE, Cluster, joined
+
+# Reads a fit's data. It is given the cluster if each process reads a file of its own.
+Reader = Callable[[Sources, Cluster | None], Parts]
 
 
 @contextmanager
@@ -18,9 +22,9 @@ def processes(mpi: bool) -> Iterator[Cluster]:
     """The processes that `mpiexec` started, or this one alone. Only one tells of a failure."""
     comm, cluster = None, None
     if mpi:
-        from hamsi.cluster.mpi import WORLD
+        from hamsi.cluster.wire import world
 
-        comm = WORLD
+        comm = world()
     try:
         with joined(comm) as cluster:
             yield cluster
@@ -38,41 +42,57 @@ def leader_speaking(cluster: Cluster) -> Iterator[None]:
         yield
 
 
-def own_sources(sources: Sources, cluster: Cluster) -> Sources:
-    """Of a file for each process, this one's. Only process 0 reads held-out files."""
+def input_files(sources: Sources, cluster: Cluster) -> list[Path]:
+    """The files that any of the processes reads."""
+    if not _each_reads(sources, cluster):
+        return sources.files
+    return [*sources.files, *(_file_of(rank, sources) for rank in range(cluster.size))]
+
+
+def read_share(read: Reader, sources: Sources, cluster: Cluster) -> Parts:
+    """This process's data, from its own file or from process 0, which has all held-out files."""
+    if _each_reads(sources, cluster):
+        return read(_own_sources(sources, cluster), cluster)
+    if cluster.size == 1:
+        return read(sources, None)
+    share_of = partial(_share, read(sources, None), cluster.size) if cluster.leads else None
+    return cluster.hand_out(share_of)
+
+
+def _each_reads(sources: Sources, cluster: Cluster) -> bool:
+    return cluster is not ALONE and "{rank" in str(sources.data)
+
+
+def _file_of(rank: int, sources: Sources) -> Path:
+    try:
+        return Path(str(sources.data).format(rank=rank))
+    except (ValueError, LookupError, AttributeError, TypeError):
+        raise ValueError(f"write {{rank}} or {{rank:05d}} in {sources.data}") from None
+
+
+def _own_sources(sources: Sources, cluster: Cluster) -> Sources:
     if isinstance(sources.test, float):
         raise ValueError("with a file for each process, --test must be a file")
-
-    def file_of(rank: int) -> Path:
-        try:
-            return Path(str(sources.data).format(rank=rank))
-        except (ValueError, LookupError, AttributeError):
-            raise ValueError(f"write {{rank}} or {{rank:05d}} in {sources.data}") from None
-
-    if (unread := file_of(cluster.size)).exists():
+    if (unread := _file_of(cluster.size, sources)).exists():
         raise ValueError(f"no process would read {unread}; start one for each file")
-    own = replace(sources, data=file_of(cluster.rank))
+    own = replace(sources, data=_file_of(cluster.rank, sources))
     if cluster.leads:
         return own
-    return replace(
-        own, test=None, validation=None if isinstance(own.validation, Path) else own.validation
-    )
+    return replace(own, test=None, validation=_if_a_fraction(own.validation))
 
 
-def handed_out(parts: Parts | None, cluster: Cluster) -> Parts:
-    """This process's share of what process 0 has read. `fit` deals ratings itself."""
-    if parts is None:
-        return cluster.scatter(None)
-    if cluster.size == 1:
-        return parts
-    cluster.scatter([None, *(_share(parts, rank, cluster.size) for rank in range(1, cluster.size))])
-    return replace(_share(parts, 0, cluster.size), validation=parts.validation, test=parts.test)
-
-
-def _share(parts: Parts, rank: int, size: int) -> Parts:
+def _share(parts: Parts, size: int, rank: int) -> Parts:
+    """A stretch of a table's rows. Ratings stay with process 0, since `fit` deals them itself."""
     training = (None,) if rank else parts.training
     if len(parts.training) > 1:
-        rows = np.array_split(np.arange(len(parts.training[1])), size)[rank]
+        count = len(parts.training[1])
+        if parts.categorical is not None and count < size:
+            raise ValueError(f"a table of {count} rows is too small for {size} processes")
+        rows = np.arange(rank * count // size, (rank + 1) * count // size)
         training = tuple(column[rows] for column in parts.training)
-    fraction = parts.validation if isinstance(parts.validation, float) else None
-    return replace(parts, training=training, validation=fraction, test=None)
+    own = replace(parts, training=training)
+    return replace(own, validation=_if_a_fraction(own.validation), test=None) if rank else own
+
+
+def _if_a_fraction(validation: object) -> float | None:
+    return validation if isinstance(validation, float) else None

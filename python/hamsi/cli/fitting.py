@@ -37,11 +37,6 @@ class Sources:
     seed: int
 
     @property
-    def has_a_file_for_each(self) -> bool:
-        """Whether the data's name stands for one file for each process of a cluster."""
-        return "{rank" in str(self.data)
-
-    @property
     def files(self) -> list[Path]:
         """Those that are files."""
         return [each for each in (self.data, self.validation, self.test) if isinstance(each, Path)]
@@ -56,6 +51,8 @@ class Parts:
         validation: The `validation` argument of `fit`.
         description: The training data, for a line of progress.
         feature_names: For the saved model, which finds a later file's columns by them.
+        categorical: The columns of categories, if the table needs a `TableClassifier`.
+        validation_data: For the report, where `fit` cannot tell that the command held it out.
     """
 
     training: tuple[Any, ...]
@@ -63,6 +60,8 @@ class Parts:
     test: tuple[Any, ...] | None
     description: str
     feature_names: tuple[str, ...] | None = None
+    categorical: tuple[str, ...] | None = None
+    validation_data: str | None = None
 
 
 def given(options: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hamsi.data.ids import IdKind
 
     Kinds = tuple[IdKind, IdKind]  # of the users' ids and of the items'
+
+_HOW_HELD_OUT = {"random": "at random", "time": "as the latest", "hash": "by a hash of their ids"}
 
 
 @Parameter(name="*", group=Group.create_ordered("Matrix factorization"))
@@ -52,9 +54,9 @@ class Factorization:
 
     def read(
         self,
-        sources: Sources,
         layout: RatingsLayout,
         earlier: Any | None,
+        sources: Sources,
         readers: "Cluster | None",
     ) -> Parts:
         """Read and split the ratings. All their ids get one type: the earlier model's, if any.
@@ -82,7 +84,11 @@ class Factorization:
         training, test = hold_out(training, sources.test, sources.seed)
         # The same seed again would draw the same hashes, and all the low ones are gone.
         training, validation = hold_out(training, sources.validation, sources.seed ^ 1)
-        return Parts((training,), validation, None if test is None else (test,), description)
+        parts = Parts((training,), validation, None if test is None else (test,), description)
+        if not isinstance(sources.validation, float):
+            return parts
+        how = f"held out of the training data {_HOW_HELD_OUT[self.split]}"
+        return replace(parts, validation_data=f"{len(validation):,} validation ratings, {how}")
 
     def _read_own_file(
         self, sources: Sources, layout: RatingsLayout, kinds: "Kinds | None", readers: "Cluster"
@@ -99,10 +105,6 @@ class Factorization:
         )
         description = f"{readers.total(len(training)):,} ratings from {readers.size} files"
         return Parts((training,), validation, None if test is None else (test,), description)
-
-    def save(self, model: "MatrixFactorization", path: Path) -> None:
-        """Write the model file."""
-        model.save(path, seen=self.save_seen)
 
 
 def as_factorization(model: Any) -> "MatrixFactorization":

@@ -1,4 +1,4 @@
-"""The processes that share one fit. Only `hamsi.cluster.mpi` imports MPI."""
+"""The processes that share one fit. Only `hamsi.cluster.wire` imports MPI."""
 
 from hamsi.cluster.base import ALONE, Cluster, ClusterError, joined
 

@@ -23,14 +23,12 @@ class Cluster:
     """Every process must make the same calls in the same order, and all get the same answers.
 
     Attributes:
-        neighbours: How many of the processes run on this machine, this one included.
         interrupted: Whether `should_stop` has found that any process got Ctrl-C.
         first_to_fail: After an error, the lowest rank that had one of its own.
     """
 
     rank = 0
     size = 1
-    neighbours = 1
     interrupted = False
     first_to_fail = 0
 
@@ -59,10 +57,18 @@ class Cluster:
         """Send `numbers[bounds[i] : bounds[i + 1]]` to process i, and return what arrives."""
         return numbers
 
-    def scatter(self, values: list[T] | None) -> T:
-        """Hand each process its entry in process 0's list."""
-        assert values is not None
-        return values[0]
+    def leaders(self, value: T) -> T:
+        """Process 0's value."""
+        return value
+
+    def neighbours(self, value: T) -> list[T]:
+        """The value of each process on this machine, this one included."""
+        return [value]
+
+    def hand_out(self, share_of: Callable[[int], T] | None) -> T:
+        """Each process's share, by a function of its rank that only process 0 gives."""
+        assert share_of is not None
+        return share_of(0)
 
     def should_stop(self, wanted_here: bool) -> bool:
         """Whether any process wants to stop, or has been interrupted."""
@@ -84,10 +90,6 @@ class Cluster:
     def everyones(self, value: T) -> list[T]:
         """Each process's value, by rank."""
         return self.fold([value], list.__add__)
-
-    def leaders(self, value: T) -> T:
-        """Process 0's value."""
-        return self.fold(value, lambda first, _: first)
 
     def agree(self, what: str, value: T | None, advice: str = "") -> T | None:
         """The value that all processes share. One that gives None has no say."""
@@ -113,6 +115,5 @@ def joined(comm: Any) -> Iterator[Cluster]:
     from hamsi.cluster.mpi import MpiCluster
 
     cluster = MpiCluster(comm)
-    with cluster.failing_together():
-        cluster.meet_neighbours()
+    with cluster.connected():
         yield cluster

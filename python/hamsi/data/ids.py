@@ -50,7 +50,7 @@ class Vocabulary:
 
     def translate(self, other: "Vocabulary", name: str, team: core.Team) -> Codes:
         """The code here of each id in `other`."""
-        if len(other) and other.kind != self.kind:
+        if len(self) and len(other) and other.kind != self.kind:
             raise TypeError(
                 f"the model has {self.kind} {name} ids, such as {self.ids[:1].tolist()[0]!r}, but "
                 f"was given {other.kind} ones, such as {other.ids[:1].tolist()[0]!r}. Convert "

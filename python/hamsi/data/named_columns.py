@@ -57,15 +57,15 @@ class NamedColumns:
         """The names of the columns that are known to hold categories."""
         return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
 
-    def pooled(self, cluster: Cluster) -> "NamedColumns":
-        """The rows of all processes, or an even sample of them if there are very many."""
+    def pooled(self, rows: NDArray[np.intp], cluster: Cluster) -> "NamedColumns":
+        """These rows of all processes, or an even sample of them if there are very many."""
         if cluster.size == 1:
-            return self
-        count = math.ceil(len(self) * min(1, MAX_POOLED_ROWS / cluster.total(len(self))))
-        sample = self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+            return self[rows]
+        count = math.ceil(len(rows) * min(1, MAX_POOLED_ROWS / cluster.total(len(rows))))
+        drawn = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
         own = {
-            name: it.decode() if isinstance(it, Categories) else it
-            for name, it in sample.columns.items()
+            name: it[drawn].decode() if isinstance(it, Categories) else it[drawn]
+            for name, it in self.columns.items()
         }
         parts = cluster.everyones(own)
         joined = NamedColumns(

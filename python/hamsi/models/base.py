@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 import time
 import warnings
 import zlib
@@ -40,6 +41,7 @@ class _UnaskedFraction(float):
 DEFAULT_VALIDATION_FRACTION = 0.1
 AUTO_FRACTION = _UnaskedFraction(DEFAULT_VALIDATION_FRACTION)
 MAX_EPOCHS = 10_000  # for solvers that need no horizon, so that a default fit always ends
+_WARM_START = "the fit that they warm-start from"
 
 
 class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
@@ -111,18 +113,21 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
 
     @contextmanager
     def _job(
-        self, callbacks: Callbacks, comm: Any, checkpoint: Checkpoint | PathLike | None
+        self,
+        callbacks: Callbacks,
+        comm: Any,
+        checkpoint: Checkpoint | PathLike | None,
+        outer_settings: Mapping[str, Any] | None = None,
     ) -> Iterator[Job]:
         """The block that a fit runs in."""
         with joined(comm) as cluster, self._unchanged_on_failure():
             self._check_training_settings()
             if comm is not None:
                 self._check_shareable()
-            if self.warm_start and cluster.size > 1:
-                earlier = getattr(getattr(self, "report_", None), "delivered", None)
-                fit = f"one with the objective {earlier.objective}" if earlier else "none"
-                cluster.agree("the fit that they warm-start from", fit)
-            yield Job.of(self, cluster, callbacks, checkpoint)
+            job = Job.of(self, cluster, callbacks, checkpoint, outer_settings)
+            if self.warm_start:
+                cluster.agree(_WARM_START, "one" if hasattr(self, "parameters_") else "none")
+            yield job
 
     def _validation_request(
         self, validation: Any, x_val: Any, y_val: Any, cluster: Cluster, rows: int = 0
@@ -182,15 +187,23 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
         """Run the loop, and keep its result even if Ctrl-C ended it."""
         loop = self._loop(problem, job)
         setup_seconds = time.perf_counter() - job.began
-        outcome = loop.train()
-        del loop  # The solver's memory is free before the model takes its own.
+        with job.cluster.stopping_together():
+            outcome = loop.train()
+            del loop  # The solver's memory is free before the model takes its own.
+            self._keep(outcome, problem, job, setup_seconds)
+        _announce_trouble(outcome)
 
+    def _keep(
+        self, outcome: Outcome, problem: Problem[Parameters], job: Job, setup_seconds: float
+    ) -> None:
         held_out, rule, cluster = problem.held_out, self._rule(problem.held_out), job.cluster
         chose = {held_out.fingerprint: "validation"} if held_out and rule else {}
         used = cluster.fold(chose | dict.fromkeys(problem.fingerprints, "training"), dict.__or__)
         notes = {"Processes": str(cluster.size)} if cluster.size > 1 else {}
+        if job.checkpoints and job.checkpoints.resumed_after:
+            notes["Resumed"] = f"from a checkpoint after epoch {job.checkpoints.resumed_after}"
         inherited = dict(self._used_data) if problem.warm else {}
-        self.parameters_ = problem.parameters_at(problem.gather(outcome.delivered.x))
+        self.parameters_ = problem.parameters_at(_whole(outcome.delivered.x, problem, cluster))
         self.report_ = Report(
             solver=_describe(problem.solver),
             metric=problem.metric,
@@ -203,12 +216,11 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             used_data=inherited | used,
             notes={**problem.notes, **notes},
         )
-        _announce_trouble(outcome)
 
     def _loop(self, problem: Problem[Parameters], job: Job) -> Loop:
         solver, held_out, cluster = problem.solver, problem.held_out, job.cluster
         max_epochs = self.max_epochs or default_epochs_for(solver) or MAX_EPOCHS
-        run = solver.start(problem.objective, problem.start(), Plan(max_epochs, job.seed))
+        run = solver.start(problem.objective, _start(problem, cluster), Plan(max_epochs, job.seed))
         seconds = (self.time_limit or math.inf) - (time.perf_counter() - job.began)
         loop = Loop(
             problem.objective,
@@ -224,11 +236,10 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             cluster,
         )
         if job.checkpoints:
-            start = zlib.crc32(np.ascontiguousarray(run.x).data) if problem.warm else None
             inputs = {
                 "data": problem.digest,
-                "solver settings": _describe(solver),
-                "weights to start from": str(start),
+                "solver settings": _solver_settings(solver),
+                "weights to start from": _checksum(run.x) if problem.warm else "",
             }
             job.checkpoints.attach(loop, inputs, job.seed, job.team.parts)
         return loop
@@ -265,8 +276,41 @@ def _agreed_validation(validation: Any, cluster: Cluster) -> Any:
     return validation
 
 
+def _start(problem: Problem[Any], cluster: Cluster) -> Vector:
+    x = problem.start()
+    if problem.warm and cluster.size > 1:
+        cluster.agree(_WARM_START, f"weights with the checksum {_checksum(problem.replicated(x))}")
+    return x
+
+
+def _whole(x: Vector, problem: Problem[Any], cluster: Cluster) -> Vector:
+    """The point that all processes deliver, with the same bits in each."""
+    if cluster.size == 1:
+        return x
+    gathered = problem.gather(x)
+    if len(set(cluster.everyones(_checksum(problem.replicated(x))))) == 1:
+        return gathered
+    warnings.warn(
+        "the processes' copies of the weights drifted apart, so all take those of process 0; "
+        "a solver must make the same steps in each",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+    return cluster.leaders(gathered)
+
+
+def _checksum(x: Vector) -> str:
+    return f"{zlib.crc32(np.ascontiguousarray(x).data):08x}"
+
+
 def _describe(solver: Solver) -> str:
     return repr(solver) if is_dataclass(solver) else type(solver).__name__
+
+
+def _solver_settings(solver: Solver) -> str:
+    """Without what is no setting: a NumPy number's type, or an object's address."""
+    with np.printoptions(legacy="1.25"):
+        return re.sub(r" at 0x[0-9a-f]+", "", _describe(solver))
 
 
 def _announce_trouble(outcome: Outcome) -> None:

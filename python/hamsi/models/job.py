@@ -1,8 +1,9 @@
 """The circumstances of one fit: its seed, threads, processes, callbacks and checkpoints."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from sklearn.utils import check_random_state
 from hamsi._checks import check_count
 from hamsi._files import PathLike
 from hamsi._native import LEVEL, core
+from hamsi._version import __version__
 from hamsi.cluster import ALONE, Cluster
 from hamsi.storage.checkpoints import Checkpoint, CheckpointFiles
 from hamsi.storage.settings import encode_setting
@@ -52,21 +54,23 @@ class Job:
         cluster: Cluster = ALONE,
         callbacks: Callbacks = None,
         checkpoint: Checkpoint | PathLike | None = None,
+        outer_settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Settle what the estimator leaves open, in the same way in every process."""
+        """Settle what the estimator leaves open, in the same way in every process.
+
+        `outer_settings` are those of an estimator that wraps this one.
+        """
         began = time.perf_counter()
         seed = cluster.leaders(_draw_seed(estimator.random_state))
         team = cluster.team(estimator.n_jobs)
+        settings = partial(_binding_settings, estimator, outer_settings or {}, cluster)
         if cluster.size > 1:
-            shared = _binding_settings(estimator, cluster) | {"number of threads": team.parts}
-            shared["use of a checkpoint"] = checkpoint is not None
-            if any(theirs != shared for theirs in cluster.everyones(shared)):
-                for name, value in shared.items():
-                    cluster.agree(f"their {name}", repr(value))
+            use = {"number of threads": team.parts, "use of a checkpoint": checkpoint is not None}
+            _agree_on(settings() | use, cluster)
         files = None
         if checkpoint is not None:
             wanted = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-            files = CheckpointFiles(wanted, _binding_settings(estimator, cluster), cluster)
+            files = CheckpointFiles(wanted, settings(), cluster)
             if files.heading is not None:
                 seed, team = files.heading.seed, cluster.team(files.heading.parts)
         listed = [callbacks] if callable(callbacks) else list(callbacks or ())
@@ -79,10 +83,18 @@ def _draw_seed(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _binding_settings(estimator: Any, cluster: Cluster) -> dict[str, Any]:
+def _agree_on(settings: dict[str, Any], cluster: Cluster) -> None:
+    leaders = cluster.leaders(settings)
+    if cluster.any(settings != leaders):
+        for name in leaders:
+            cluster.agree(f"their {name}", repr(settings.get(name)))
+
+
+def _binding_settings(estimator: Any, outer: Mapping[str, Any], cluster: Cluster) -> dict[str, Any]:
     """Those on which the path of a fit depends."""
-    settings = estimator.get_params(deep=False)
+    settings = {**estimator.get_params(deep=False), **outer}
     return {
+        "version of hamsi": __version__,
         "estimator": type(estimator).__name__,
         "number of processes": cluster.size,
         "instruction set (HAMSI_ISA)": LEVEL,

@@ -2,49 +2,102 @@
 
 import os
 import resource
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from hamsi.cluster import Cluster
+from hamsi.models.job import Job
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Beside the solver's own vectors: the start or the best epoch, the last one, and the model.
 _COPIES_OF_X = 3
+# Two of a solver's vectors are scratch. The rest are copied twice on their way to or from a file.
+_UNSAVED_VECTORS = 2
 
 
-def check_memory(
-    x_bytes: int, solver: object, data_bytes: int, cluster: Cluster, advice: str
-) -> None:
-    """Raise `MemoryError` if the fit needs more than this process could ever get.
+@dataclass(frozen=True)
+class Footprint:
+    """The bytes that a fit will allocate in one process.
 
-    Args:
-        x_bytes: The size of one vector of parameters.
-        solver: Its optional attribute `vectors` says how many of those it holds.
-        data_bytes: What the data takes, with all that is kept for each row.
-        cluster: Its processes on this machine share the memory.
+    Attributes:
+        vector: Of one vector of parameters. The solver says how many it holds.
+        workspace: Of all that is kept for each row and column.
         advice: How to need less.
+        gathered: Of the whole model, if it is put together from the processes' parts.
     """
-    vectors = getattr(solver, "vectors", 2) + _COPIES_OF_X
-    needed = vectors * x_bytes + data_bytes
+
+    vector: int
+    workspace: int
+    advice: str
+    gathered: int = 0
+
+
+def check_memory(footprint: Footprint, solver: object, job: Job) -> None:
+    """Raise `MemoryError` if the fit needs more than this process or its machine could ever get."""
+    solvers = getattr(solver, "vectors", 2)
+    saved = 2 * max(1, solvers - _UNSAVED_VECTORS) if job.checkpoints else 0
+    vectors, gathered = solvers + saved + _COPIES_OF_X, footprint.gathered
+    # Unless a callback can ask for the model, the solver is gone by the time it is gathered.
+    if gathered and not job.cluster.any(job.callbacks):
+        if gathered > (solvers + saved) * footprint.vector:
+            vectors = _COPIES_OF_X
+        else:
+            gathered = 0
+    shares = {
+        f"in {vectors} vectors of {_amount(footprint.vector)}": vectors * footprint.vector,
+        "for the whole model": gathered,
+        "of workspace": footprint.workspace,
+        "already in use": memory_in_use(),
+    }
+    own = sum(shares.values())
+    others = job.cluster.neighbours(own)
+    shares[f"for the {len(others) - 1} other processes on this machine"] = sum(others) - own
     own_limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    limit = machine_memory() // cluster.neighbours
-    if own_limit != resource.RLIM_INFINITY:
-        limit = min(limit, own_limit)
-    if needed > limit:
-        raise MemoryError(
-            f"this fit needs about {_gigabytes(needed)} ({vectors} vectors of {_gigabytes(x_bytes)}"
-            f", and {_gigabytes(data_bytes)} for the data), but this process can have only "
-            f"{_gigabytes(limit)}; {advice}"
-        )
+    if sum(others) > machine_memory():
+        needed, limit = sum(others), f"there is only {_amount(machine_memory())}"
+    elif own_limit != resource.RLIM_INFINITY and own > own_limit:
+        needed, limit = own, f"ulimit allows this process only {_amount(own_limit)}"
+        shares.popitem()
+    else:
+        return
+    listed = ", ".join(f"{_amount(count)} {use}" for use, count in shares.items() if count)
+    raise MemoryError(
+        f"this fit needs about {_amount(needed)} ({listed}), but {limit}; {footprint.advice}"
+    )
+
+
+def memory_in_use() -> int:
+    """This process's bytes, the data among them, but not those of mapped files. 0 if unknown."""
+    try:
+        resident, of_files = Path("/proc/self/statm").read_text().split()[1:3]
+    except OSError:
+        return 0
+    return (int(resident) - int(of_files)) * os.sysconf("SC_PAGE_SIZE")
 
 
 @cache
-def machine_memory() -> int:
-    """The bytes of physical memory, or the container's limit if that is lower."""
-    stated = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file())
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(limit) for limit in stated if limit.isdecimal())])
+def machine_memory(root: Path = Path("/")) -> int:
+    """The bytes of physical memory, or the limit of a container or a batch job if that is lower."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for path in _limit_files(root):
+        with suppress(OSError, ValueError):  # A group without a limit says "max".
+            limits.append(int(path.read_text()))
+    return min(limits)
 
 
-def _gigabytes(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB"
+def _limit_files(root: Path) -> Iterator[Path]:
+    """Those of this process's control group and of each group above it, in either version."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.is_file() else ():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for each in (group, *group.parents):
+            if not controllers:
+                yield root / "sys/fs/cgroup" / each / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield root / "sys/fs/cgroup/memory" / each / "memory.limit_in_bytes"
+
+
+def _amount(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"

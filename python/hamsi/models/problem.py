@@ -61,6 +61,7 @@ class Problem(Generic[Parameters]):
         digest: Of the data, if the job has a checkpoint.
         notes: Labelled lines for the report.
         gather: Joins the processes' parts of x, if each has only a part.
+        replicated: The part of x of which every process holds a copy.
     """
 
     objective: Objective
@@ -75,3 +76,4 @@ class Problem(Generic[Parameters]):
     digest: str
     notes: Mapping[str, str] = field(default_factory=dict)
     gather: Callable[[Vector], Vector] = lambda x: x
+    replicated: Callable[[Vector], Vector] = lambda x: x

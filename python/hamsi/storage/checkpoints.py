@@ -12,18 +12,23 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from hamsi._checks import check_number
 from hamsi._files import PathLike, check_writable, remove_leftovers
+from hamsi._native.threads import MAX_JOBS
 from hamsi.cluster import Cluster
 from hamsi.storage import files
 from hamsi.storage.contents import Contents, from_json
 from hamsi.training.loop import Loop, Standing
 
 KIND = "checkpoint"
+
+Slot = Literal["a", "b"]
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,9 @@ class Heading:
     """
 
     settings: dict[str, Any]
-    seed: int
-    parts: int
-    slot: str
+    seed: Annotated[int, Meta(ge=0)]
+    parts: Annotated[int, Meta(ge=1, le=MAX_JOBS)]
+    slot: Slot
     token: str
 
 
@@ -66,18 +71,20 @@ class CheckpointFiles:
 
     Attributes:
         heading: The last checkpoint's.
+        resumed_after: The epoch that `attach` went on from, if any.
     """
 
     def __init__(
         self, checkpoint: Checkpoint, settings: Mapping[str, Any], cluster: Cluster
     ) -> None:
         self._path, self._every, self._cluster = Path(checkpoint.path), checkpoint.every, cluster
-        self._settings = json.loads(json.dumps(settings))
+        self._settings = json.loads(files.as_json(settings))
         self._saved_at = time.perf_counter()
         self._inputs: Mapping[str, str] = {}
         self._stored: Contents | None = None
         self.heading: Heading | None = None
-        for path in {self._own_path(slot) for slot in "ab"}:
+        self.resumed_after: int | None = None
+        for path in {self._own_path("a"), self._own_path("b")}:
             check_writable(path)
             remove_leftovers(path)
         if cluster.leads and self._path.exists():
@@ -87,11 +94,15 @@ class CheckpointFiles:
         self.heading = cluster.leaders(self.heading)
         if self.heading is None:
             return
-        for name, then in self.heading.settings.items():
-            if (now := self._settings.get(name)) != then:
+        for name in self._settings | self.heading.settings:
+            then, now = self.heading.settings.get(name), self._settings.get(name)
+            if then != now:
                 raise self._refusal(f"its {name} was {then!r}, not {now!r}")
         if not cluster.leads:
-            self._stored = files.read(self._own_path(self.heading.slot), KIND)
+            own = self._own_path(self.heading.slot)
+            if not own.exists():
+                raise self._refusal(f"process {cluster.rank} cannot find its part, {own}")
+            self._stored = files.read(own, KIND)
 
     def attach(self, loop: Loop, inputs: Mapping[str, str], seed: int, parts: int) -> None:
         """Put the loop where the last checkpoint left it, and have it save from now on.
@@ -116,7 +127,9 @@ class CheckpointFiles:
             if inputs.get(name) != digest:
                 raise self._refusal(f"it was made with other {name}")
         with self._reading():
-            loop.restore(from_json(Standing, stored.facts["standing"]), stored.arrays)
+            standing = from_json(Standing, stored.facts["standing"])
+            loop.restore(standing, stored.arrays)
+        self.resumed_after = standing.history[-1].epoch
 
     def _save_if_due(self, loop: Loop, last: bool) -> None:
         if last or self._cluster.any(time.perf_counter() - self._saved_at >= self._every):
@@ -124,31 +137,34 @@ class CheckpointFiles:
 
     def _save(self, loop: Loop) -> None:
         assert self.heading is not None
-        cluster, slot = self._cluster, "a" if self.heading.slot == "b" else "b"
+        cluster = self._cluster
+        slot: Slot = "a" if self.heading.slot == "b" else "b"
         token = cluster.leaders(secrets.token_hex(8))
-        heading = Heading(self._settings, self.heading.seed, self.heading.parts, slot, token)
+        heading = replace(self.heading, slot=slot, token=token)
         standing, arrays = loop.state()
         facts = {"heading": asdict(heading), "inputs": self._inputs, "standing": asdict(standing)}
 
-        def wrote(own_turn: bool) -> bool:
-            return not cluster.any(own_turn and not self._write(slot, Contents(facts, arrays)))
+        def first_failure(own_turn: bool) -> str:
+            own = self._write(slot, Contents(facts, arrays)) if own_turn else ""
+            return cluster.fold(own, lambda first, other: first or other)
 
-        if wrote(not cluster.leads) and wrote(cluster.leads):
+        # A full disk should not cost the fit, which may well finish without another checkpoint.
+        if failure := first_failure(not cluster.leads) or first_failure(cluster.leads):
+            warnings.warn(f"{failure}; any earlier one still stands", RuntimeWarning, stacklevel=1)
+        else:
             self.heading = heading
         self._saved_at = time.perf_counter()
 
-    def _write(self, slot: str, contents: Contents) -> bool:
-        """A full disk should not cost the fit, which may well finish without another checkpoint."""
+    def _write(self, slot: Slot, contents: Contents) -> str:
+        """What went wrong, if anything."""
         path = self._own_path(slot)
         try:
             files.write(path, contents, KIND)
         except OSError as error:
-            message = f"cannot save the checkpoint {path} ({error}); any earlier one still stands"
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
-            return False
-        return True
+            return f"cannot save the checkpoint {path} ({error.strerror or error})"
+        return ""
 
-    def _own_path(self, slot: str) -> Path:
+    def _own_path(self, slot: Slot) -> Path:
         rank = self._cluster.rank
         return self._path.with_name(f"{self._path.name}.{rank}-{slot}") if rank else self._path
 
@@ -162,5 +178,7 @@ class CheckpointFiles:
     def _reading(self) -> Iterator[None]:
         try:
             yield
+        except KeyError as error:
+            raise self._refusal(f"it lacks {error}") from None
         except (ValueError, TypeError, LookupError) as error:
             raise self._refusal(f"it is not consistent ({error})") from None

@@ -18,11 +18,16 @@ class ModelFileError(ValueError):
     """A file that cannot be loaded as a model, or as a checkpoint."""
 
 
+def as_json(facts: object) -> str:
+    """JSON, in which NumPy's numbers are plain ones."""
+    return json.dumps(facts, default=lambda number: number.item())
+
+
 def write(path: PathLike, contents: Contents, kind: str = "model") -> None:
     """Write atomically: a failure leaves any earlier file whole."""
     # safetensors writes an array's memory as it lies, without looking at the strides.
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    facts = json.dumps(contents.facts, default=lambda number: number.item())
+    facts = as_json(contents.facts)
     checksum = _checksum(facts, arrays)
     metadata = {
         "format": f"hamsi {kind}",
@@ -48,7 +53,12 @@ def read(path: PathLike, kind: str = "model") -> Contents:
     facts = metadata.get("facts", "")
     if metadata.get("checksum") != _checksum(facts, arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match")
-    return Contents(json.loads(facts), arrays)
+    try:
+        return Contents(json.loads(facts), arrays)
+    except (ValueError, RecursionError):
+        raise ModelFileError(
+            f"{path} is damaged: its facts are not JSON, or nested too deep"
+        ) from None
 
 
 def _check_format(path: PathLike, metadata: dict[str, str], kind: str) -> None:

@@ -80,6 +80,14 @@ class Standing:
     small_changes: int
     finished: StopReason | None
 
+    def __post_init__(self) -> None:
+        epochs = [record.epoch for record in self.history]
+        counted = epochs[1:] if epochs[:1] == [0] else epochs  # A warm start is epoch 0.
+        if not counted or counted != list(range(1, len(counted) + 1)):
+            raise ValueError("its history lacks some epochs")
+        if self.finished not in (None, *_FINISHED):
+            raise ValueError(f'"{self.finished}" does not finish a fit')
+
 
 @dataclass
 class Loop:
@@ -87,7 +95,8 @@ class Loop:
 
     Attributes:
         callbacks: Each gets every epoch's record, and returns True to stop.
-        cluster: All of its processes run this loop, and stop at the same epoch.
+        cluster: All of its processes run this loop, and stop at the same epoch. For Ctrl-C to do
+            that too, `train` must run within its `stopping_together`.
         on_epoch: Called whenever `state` is worth keeping, and told whether that is the last time.
     """
 
@@ -114,7 +123,7 @@ class Loop:
     def train(self) -> Outcome:
         """Run epochs until something says to stop. Ctrl-C is one such thing, and is not raised."""
         try:
-            with closing(self.progress), self.cluster.stopping_together():
+            with closing(self.progress):
                 if self.validation and self.validation.check_start and not self._history:
                     start = replace(self._latest, objective=self.objective.value(self.run.x))
                     self._history.append(self._measure(start, self.run.x))
@@ -145,6 +154,8 @@ class Loop:
         ]
         if self._keeper and checks:
             self._keeper.replay(checks, self.objective.as_point(arrays["best"]))
+        if not all(np.isfinite(x).all() for x in (self.run.x, arrays.get("best", 0))):
+            raise ValueError("its weights are not finite")
 
     def _offer_state(self, reason: StopReason | None) -> None:
         """After any other ending, only a state from before it leads to the same result again."""

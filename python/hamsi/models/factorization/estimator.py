@@ -13,6 +13,7 @@ from hamsi.data.frames import id_column_names
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
 from hamsi.data.shards import Ownership, deal_by_user
+from hamsi.models import footprints
 from hamsi.models.factorization.factors import Factors
 from hamsi.models.factorization.fold_in import with_new_rows
 from hamsi.models.factorization.objective import FactorizationObjective, Shape
@@ -20,6 +21,7 @@ from hamsi.models.factorization.recommender import Recommender
 from hamsi.models.factorization.scoring import Scorer
 from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, divide
 from hamsi.models.job import Callbacks, Job, Seed
+from hamsi.models.memory import check_memory
 from hamsi.models.problem import Division, HeldOut, Problem
 from hamsi.solvers.dealing import Dealing, Scheme
 from hamsi.solvers.face import Solver
@@ -187,7 +189,7 @@ class MatrixFactorization(Recommender):
     ) -> FactorizationObjective:
         shape = Shape(self.rank, self.penalty, self.biases, self.standardize, self.init)
         solver = resolve_solver(self.solver)
-        shape.check_memory(ratings, solver, job.cluster)
+        check_memory(footprints.of_factorization(ratings, ownership, shape.rank), solver, job)
         dealing = Dealing.wanted_by(solver)
         if warm and dealing.subsets == "auto":  # Near a minimum, subsets add only noise.
             dealing = replace(dealing, subsets=1)
@@ -239,6 +241,7 @@ class MatrixFactorization(Recommender):
             fingerprints=[ratings.fingerprint(team) for ratings in {given, division.training}],
             digest=division.digest() if job.checkpoints else "",
             gather=objective.gather,
+            replicated=objective.items_in,
         )
 
     def _warn_of_overlap(self, division: Division[Ratings]) -> None:

@@ -10,21 +10,17 @@ from numpy.typing import ArrayLike
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
-from hamsi.cluster import Cluster
 from hamsi.data.ids import Codes, Vocabulary
 from hamsi.data.ratings import Ratings
 from hamsi.data.shards import Ownership
 from hamsi.models.factorization.factors import Factors, FitFacts, Floats, Side
 from hamsi.models.factorization.seen import Seen, SeenInTraining
-from hamsi.models.memory import check_memory
 from hamsi.solvers.dealing import Dealing
 from hamsi.solvers.objective import Objective, Vector
 
 MAX_RANK = 1024
 MAX_PENALTY = 1e9
 START_DEVIATION = 0.1
-# The codes and values, their copy in quads, and while a model is made, who rated what.
-BYTES_PER_RATING = 26
 # A team of P parts cuts the ratings into P x P blocks, which should not be tiny.
 MIN_BLOCK_RATINGS = 4096
 
@@ -45,14 +41,6 @@ class Shape:
         check_choice("biases", self.biases, (True, False))
         check_choice("standardize", self.standardize, (True, False))
         check_choice("init", self.init, ("small", "normal"))
-
-    def check_memory(self, ratings: Ratings, solver: object, cluster: Cluster) -> None:
-        """Refuse a fit of this shape that cannot be held in memory."""
-        rows = len(ratings.user_ids) + len(ratings.item_ids)
-        padded = math.ceil(self.rank / 4) * 4 if self.rank <= 8 else math.ceil(self.rank / 16) * 16
-        data = BYTES_PER_RATING * len(ratings)
-        advice = 'lower the rank, use solver="sgd", or train on a cluster'
-        check_memory(4 * rows * (padded + 1), solver, data, cluster, advice)
 
 
 def penalty_rule(penalty: float, rank: int) -> dict[str, float]:
@@ -152,6 +140,10 @@ class FactorizationObjective(Objective):
         return self._joined(
             [ownership.all_rows(rows) for rows in own], ownership.cluster.leaders(items)
         )
+
+    def items_in(self, x: Vector) -> Vector:
+        """The items' part of x, of which every process holds a copy."""
+        return np.concatenate(self._sides(x, self._users)[1], axis=None)
 
     def model(self, x: ArrayLike) -> Any:
         """A fitted `MatrixFactorization` with the parameters at x."""

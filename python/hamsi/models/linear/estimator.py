@@ -10,6 +10,7 @@ from hamsi._native import core
 from hamsi._native.threads import make_team
 from hamsi.cluster import ALONE
 from hamsi.data.examples import Examples, refuse_non_finite
+from hamsi.models import footprints
 from hamsi.models.classifier import Classifier
 from hamsi.models.job import Job
 from hamsi.models.linear.objective import Coefficients, LinearObjective, Shape
@@ -107,7 +108,7 @@ class LinearClassifier(Classifier[Coefficients]):
 
     def _objective(self, examples: Examples, job: Job) -> LinearObjective:
         solver = None if self.solver == "auto" else resolve_solver(self.solver)
-        self._check_memory(examples, solver, job)
+        self._check_memory(examples, None, job)  # the least that any solver needs
         subsets = 1 if solver is None else Dealing.wanted_by(solver).subsets
         return LinearObjective(
             examples,
@@ -118,13 +119,8 @@ class LinearClassifier(Classifier[Coefficients]):
         )
 
     def _check_memory(self, examples: Examples, solver: Solver | None, job: Job) -> None:
-        features, outputs = examples.features, self._outputs()
-        row_bytes = 1 if outputs == 1 else -(-outputs // 4) * 4  # Outputs are padded to vectors.
-        row_bytes *= features.dtype.itemsize
-        x_bytes = (features.shape[1] + 1) * row_bytes
-        # Each thread adds into a gradient of its own.
-        data = examples.nbytes + job.team.parts * x_bytes
-        check_memory(x_bytes, solver, data, job.cluster, "use fewer columns or classes, or float32")
+        footprint = footprints.of_linear(examples, self._shape(), solver, job.team.parts)
+        check_memory(footprint, solver, job)
 
     def _mean_loss(self, parameters: Coefficients, examples: Examples) -> float:
         objective = LinearObjective(examples, self._shape(), team=make_team(self.n_jobs))

@@ -11,6 +11,7 @@ from hamsi._checks import check_count, check_number
 from hamsi._native import core
 from hamsi._native.threads import make_team
 from hamsi.data.examples import Examples, check_finite
+from hamsi.models import footprints
 from hamsi.models.job import Job, Seed
 from hamsi.models.memory import check_memory
 from hamsi.models.network.objective import NetworkObjective, Setup, feature_scaling
@@ -25,7 +26,6 @@ from hamsi.storage.contents import Contents, expect, from_json
 from hamsi.training.early_stopping import EarlyStopping
 
 STEPS_TO_HALVE = 2000
-ROWS_IN_A_PASS = 384  # The core keeps each unit's value and slope for this many at most.
 
 
 class Network(Tabular[Weights]):
@@ -107,8 +107,8 @@ class Network(Tabular[Weights]):
     def _raw_outputs(self, X: Any) -> Vector:
         return self._fitted.outputs(self._features(X), make_team(self.n_jobs))
 
-    def _setup(self, examples: Examples, job: Job) -> Setup:
-        features, targets = feature_scaling(examples, job.team), self._target_scaling(examples)
+    def _setup(self, examples: Examples, solver: Solver, job: Job) -> Setup:
+        targets = self._target_scaling(examples)
         hidden = np.ravel(np.array(self.hidden_layer_sizes, object)).tolist()
         rates = (
             [self.drop_rate] * len(hidden)
@@ -116,10 +116,12 @@ class Network(Tabular[Weights]):
             else list(np.ravel(self.drop_rate))
         )
         shape = Shape(
-            (len(features.shifts), *hidden, len(targets.shifts)),
+            (examples.features.shape[1], *hidden, len(targets.shifts)),
             (self.input_drop_rate, *rates),
             self.activation,
         )
+        check_memory(footprints.of_network(examples, shape.sizes), solver, job)
+        features = feature_scaling(examples, job.team)
         if earlier := self._earlier():
             if earlier.shape.sizes != shape.sizes:
                 raise ValueError(
@@ -153,9 +155,8 @@ class Network(Tabular[Weights]):
         return getattr(self, "parameters_", None) if self.warm_start else None
 
     def _objective(self, examples: Examples, job: Job) -> NetworkObjective:
-        setup, solver = self._setup(examples, job), self._solver(examples.count_all())
-        data = examples.nbytes + 4 * min(len(examples), ROWS_IN_A_PASS) * 2 * sum(setup.shape.sizes)
-        check_memory(4 * setup.shape.weight_count, solver, data, job.cluster, "use smaller layers")
+        solver = self._solver(examples.count_all())
+        setup = self._setup(examples, solver, job)
         return NetworkObjective(
             examples, setup, examples.subset_count(Dealing.wanted_by(solver).subsets)
         )

@@ -95,8 +95,9 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_count("max_categories", self.max_categories, 2)
         classifier, encoding = self._starting_point()
+        own_settings = {"categorical": self._chosen(), "max_categories": self.max_categories}
         try:
-            with classifier._job(callbacks, comm, checkpoint) as job:
+            with classifier._job(callbacks, comm, checkpoint, own_settings) as job:
                 table = self._table(X, y, encoding, job.cluster)
                 labels = label_column(X, y)
                 if len(labels) != len(table):
@@ -107,8 +108,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
                 split = _split(classifier, labels, request, job)
                 if encoding is None:
-                    training = table[_with_weight(split.training, sample_weight, len(table))]
-                    encoding = Encoding.learn(training.pooled(job.cluster), self.max_categories)
+                    known = _with_weight(split.training, sample_weight, len(table), job.cluster)
+                    encoding = Encoding.learn(table.pooled(known, job.cluster), self.max_categories)
                 request = split.validation
                 if isinstance(request, tuple | list) and len(request) == 2:
                     request = encoding.encode(request[0]), label_column(*request)
@@ -218,13 +219,16 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         earlier = self.classifier_._copy_with(self.classifier_.parameters_)
         return earlier.set_params(**fresh.get_params(deep=False)), self.encoding_
 
+    def _chosen(self) -> list[str]:
+        names = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        return sorted(map(str, names))
+
     def _table(self, X: Any, y: Any, encoding: Encoding | None, cluster: Cluster) -> NamedColumns:
         if encoding is not None:
             return NamedColumns.of(X, encoding.names)
-        chosen = [self.categorical] if isinstance(self.categorical, str) else self.categorical
         table = NamedColumns.of(X, but=y if isinstance(y, str) else None)
         cluster.agree("their columns", list(table.columns))
-        typed = table.typed([str(name) for name in chosen], infer=True)
+        typed = table.typed(self._chosen(), infer=True)
         # A column is one of categories if it is so in any process.
         categorical = cluster.fold(set(typed.categorical), set.union)
         return (
@@ -259,9 +263,10 @@ def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any, job:
     return _Split(training, check_cv([(training, held_out)]), division.description)
 
 
-def _with_weight(rows: NDArray[np.intp], weights: Any, length: int) -> NDArray[np.intp]:
+def _with_weight(
+    rows: NDArray[np.intp], weights: Any, length: int, cluster: Cluster
+) -> NDArray[np.intp]:
     """Rows of weight 0 act as missing. The classifier refuses weights that make no sense."""
-    if np.shape(weights) != (length,):
-        return rows
-    weighted = rows[as_floats(weights, "weight")[rows] != 0]
-    return weighted if len(weighted) else rows
+    usable = np.shape(weights) == (length,)
+    weighted = rows[as_floats(weights, "weight")[rows] != 0] if usable else rows
+    return weighted if cluster.any(len(weighted)) else rows
