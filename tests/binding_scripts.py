@@ -36,6 +36,8 @@ def ids(call):
     team = call(core.Team.limited_to, call(core.Team, 3, 2), 2)
     column = np.array([7, 10**15, -3, 7])
     index = call(core.IdIndex, call(core.distinct_ids, column, team))
+    for kind in str, object:
+        call(core.number_texts, np.array(["ş", "b", "ş"], kind))
     found = call(core.IdIndex.find, index, column, team)
     return call(core.group_codes, found, 3, codes(4, 4), team)[1]
 

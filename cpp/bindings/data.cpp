@@ -1,9 +1,12 @@
+#include <cstring>
 #include <limits>
+#include <string_view>
 #include <vector>
 
 #include "bindings/bindings.hpp"
 #include "data/groups.hpp"
 #include "data/id_index.hpp"
+#include "data/texts.hpp"
 
 namespace hamsi::bindings {
 namespace {
@@ -45,11 +48,35 @@ py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array
   return py::make_tuple(Array<Index>(std::ssize(starts), starts.data()), grouped);
 }
 
+// Rows of fixed width are compared as bytes. Objects must all be plain, well-formed strings.
+py::tuple number_column(const py::array& column) {
+  const char kind = column.dtype().kind();
+  require(column.ndim() == 1 && std::string_view("USO").find(kind) != std::string_view::npos,
+          "expected one column of text");
+  const auto* const cells = static_cast<const char*>(column.data());
+  const Index stride = column.strides(0);
+  const auto width = static_cast<std::size_t>(column.itemsize());
+  const auto text_of = [&](Index row) -> std::string_view {
+    if (kind != 'O') return {cells + row * stride, width};
+    PyObject* object = nullptr;
+    std::memcpy(static_cast<void*>(&object), cells + row * stride, sizeof(PyObject*));
+    require(object != nullptr && PyUnicode_CheckExact(object), "expected only strings");
+    Py_ssize_t size = 0;
+    const char* const text = PyUnicode_AsUTF8AndSize(object, &size);
+    if (text == nullptr) throw py::error_already_set();
+    return {text, static_cast<std::size_t>(size)};
+  };
+  Array<Code> numbers(column.size());
+  const std::vector<Index> first_rows = number_texts(text_of, writable(numbers));
+  return py::make_tuple(Array<Index>(std::ssize(first_rows), first_rows.data()), numbers);
+}
+
 }  // namespace
 
 void bind_data(py::module_& module) {
   py::class_<IdIndex> index_class(module, "IdIndex");
   index_class.def(py::init([](const Array<std::int64_t>& ids) { return IdIndex(span_of(ids)); }));
+  module.def("number_texts", &number_column);
   module.def("group_codes", &group_codes);
   bind_id_type<std::int32_t>(module, index_class);
   bind_id_type<std::int64_t>(module, index_class);

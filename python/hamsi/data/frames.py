@@ -3,8 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from hamsi._native import core
+from hamsi._native.threads import make_team
 from hamsi.data.columns import PAIR_ROLES, ColumnChoice, Role, find_columns
 
 
@@ -15,13 +18,53 @@ def is_frame(data: object) -> bool:
 
 def frame_columns(
     frame: Any, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
-) -> dict[Role, NDArray[Any]]:
-    """The frame's columns, by role."""
+) -> dict[Role, Any]:
+    """The frame's columns, by role. They are arrays, but for ids of text."""
     import narwhals
 
     table = narwhals.from_native(frame, eager_only=True)
     positions = find_columns([str(name) for name in table.columns], required, chosen)
-    return {role: table.get_column(table.columns[i]).to_numpy() for role, i in positions.items()}
+    columns = {role: table.get_column(table.columns[i]) for role, i in positions.items()}
+    return {
+        role: column.to_native()
+        if role in PAIR_ROLES and _holds_only_text(column)
+        else column.to_numpy()
+        for role, column in columns.items()
+    }
+
+
+def factorized_texts(column: Any) -> tuple[list[str], NDArray[Any]] | None:
+    """A series' distinct texts and each row's place among them, or None if it is anything else."""
+    if not hasattr(column, "to_numpy"):
+        return None
+    import narwhals
+
+    series = narwhals.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, narwhals.Series) or not _holds_only_text(series):
+        return None
+    if series.implementation.is_polars():
+        categories = series.cast(narwhals.Categorical).to_native()
+        numbers = categories.to_physical()
+        first_rows = numbers.arg_unique()
+        index = core.IdIndex(numbers.gather(first_rows).to_numpy().astype(np.int64))
+        return categories.gather(first_rows).to_list(), index.find(numbers.to_numpy().view(np.int32), make_team())
+    if series.implementation.is_pyarrow():
+        encoded = column.cast("large_string").combine_chunks().dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    places, distinct = column.factorize()
+    texts = distinct.tolist()
+    return (
+        (texts, places) if set(map(type, texts)) == {str} else None
+    )  # Categories may be anything.
+
+
+def _holds_only_text(series: Any) -> bool:
+    """A pandas column of objects only seems to, by its first rows."""
+    import narwhals
+
+    textual = series.dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum)
+    of_objects = series.implementation.is_pandas_like() and series.to_native().dtype == object
+    return textual and not of_objects and len(series) > 0 and series.null_count() == 0
 
 
 def id_column_names(data: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """User and item ids, and the codes that stand for them in the core."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from hamsi._native import core
 from hamsi.data.arrays import RowError, as_column, frozen, refuse_rows
+from hamsi.data.frames import factorized_texts
 
 Codes = NDArray[np.int32]
 IdKind = Literal["integer", "text"]
@@ -40,6 +42,7 @@ class Vocabulary:
 
     def find(self, ids: Any, name: str, team: core.Team) -> Codes:
         """The codes of a column of ids. `name` says what they are, for errors."""
+        ids = _as_encoded_by_its_library(ids)
         if not isinstance(ids, IdColumn):
             column = as_column(ids, f"{name} id")
             if self.kind == "integer" and _fits_core(column):
@@ -92,7 +95,7 @@ class IdColumn:
         )
         vocabulary = Vocabulary(np.array(ascending, dtype=np.int64 if narrow else object))
         codes = np.array([vocabulary._code_by_id[label] for label in labels], np.int32)
-        return cls(vocabulary, frozen(codes[positions]))
+        return cls(vocabulary, frozen(codes.take(positions)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -109,6 +112,7 @@ class IdColumn:
 
 def encode(ids: Any, name: str, team: core.Team, *, as_text: bool = False) -> IdColumn:
     """Check and encode a column of integer or text ids. `as_text` turns integers into text."""
+    ids = _as_encoded_by_its_library(ids)
     if not isinstance(ids, IdColumn):
         column = as_column(ids, f"{name} id")
         if column.dtype.kind == "f":
@@ -123,6 +127,12 @@ def encode(ids: Any, name: str, team: core.Team, *, as_text: bool = False) -> Id
         return IdColumn.from_labels([str(key) for key in ids.vocabulary.ids.tolist()], ids.codes)
     encoded: IdColumn = ids
     return encoded
+
+
+def _as_encoded_by_its_library(ids: Any) -> Any:
+    """A frame's column of text, without making a Python string for each row."""
+    found = factorized_texts(ids)
+    return ids if found is None else IdColumn.from_labels(*found)
 
 
 def _below_2_63(column: NDArray[np.uint64]) -> bool:
@@ -147,22 +157,30 @@ def _encode_integers(column: NDArray[np.int32 | np.int64], team: core.Team) -> I
 
 
 def _encode_objects(column: NDArray[Any], name: str, as_text: bool) -> IdColumn:
-    keys = column.tolist()
-    first_rows: dict[Any, int] = {}
-    try:
-        rows = np.fromiter(map(first_rows.setdefault, keys, range(len(keys))), np.intp, len(keys))
-    except TypeError as error:
-        raise TypeError(f"{name} ids must be integers or text: {error}") from None
-    labels: list[Any] = [_label(key, name, row) for key, row in first_rows.items()]
+    first_rows, positions = _number_objects(column, name)
+    rows = first_rows.tolist()
+    labels: list[Any] = list(map(_label, column[first_rows].tolist(), repeat(name), rows))
     if as_text:
         labels = [str(label) for label in labels]
-    for label, row in zip(labels, first_rows.values(), strict=True):
+    for label, row in zip(labels, rows, strict=True):
         if type(label) is not type(labels[0]):
             mixed = f"the {name} ids mix integers and text, as in {labels[0]!r} and {label!r}"
             raise RowError(f'{mixed}; ids="text" reads them all as text', row)
-    position_by_row = np.empty(len(keys), np.int32)
-    position_by_row[list(first_rows.values())] = np.arange(len(labels))
-    return IdColumn.from_labels(labels, position_by_row[rows])
+    return IdColumn.from_labels(labels, positions)
+
+
+def _number_objects(column: NDArray[Any], name: str) -> tuple[NDArray[np.int64], Codes]:
+    """The first row that has each distinct object, and each row's place among those."""
+    with suppress(ValueError):  # The core takes only plain text, which is the usual case.
+        return core.number_texts(column)
+    keys, first_rows = column.tolist(), dict[Any, int]()
+    try:
+        rows = np.fromiter(map(first_rows.setdefault, keys, range(len(keys))), np.int64, len(keys))
+    except TypeError as error:
+        raise TypeError(f"{name} ids must be integers or text: {error}") from None
+    firsts, places = np.array(list(first_rows.values()), np.int64), np.empty(len(keys), np.int32)
+    places[firsts] = np.arange(len(firsts))
+    return firsts, places[rows]
 
 
 def _label(key: object, name: str, row: int) -> int | str:

@@ -149,6 +149,8 @@ class Ratings:
             picked = slice(0)
         if isinstance(picked, np.ndarray) and picked.ndim != 1:
             raise TypeError("ratings are indexed by a slice, a mask or an array of row numbers")
+        if isinstance(picked, np.ndarray) and picked.dtype == bool and len(picked) == len(self):
+            picked = np.flatnonzero(picked)  # Each column would otherwise search the mask again.
         team = make_team()
         return Ratings(
             self.user_column.take(picked, team),

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._checks import check_count
+from hamsi._native import core
+from hamsi._native.threads import make_team
 from hamsi.data.ids import Codes, IdColumn
 
 Pairs = NDArray[np.int64]
@@ -16,16 +18,19 @@ def first_rows(pairs: Pairs) -> NDArray[np.intp]:
     """For each row, the first one that has the same pair."""
     # A plain sort is ten times faster than one that tracks rows, and repeats are rare.
     ascending = np.sort(pairs)
-    repeated = np.flatnonzero(np.isin(pairs, ascending[1:][ascending[1:] == ascending[:-1]]))
-    _, first, group = np.unique(pairs[repeated], return_index=True, return_inverse=True)
-    rows = np.arange(len(pairs))
-    rows[repeated] = repeated[first][group]
+    again, rows = ascending[1:][ascending[1:] == ascending[:-1]], np.arange(len(pairs))
+    if len(again):
+        groups = core.IdIndex(again).find(pairs, make_team())
+        repeated = np.flatnonzero(groups < len(again))
+        first = np.full(len(again), len(pairs))
+        np.minimum.at(first, groups[repeated], repeated)
+        rows[repeated] = first[groups[repeated]]
     return rows
 
 
 def random_draws(pairs: Pairs, seed: int) -> NDArray[np.float64]:
     """A uniform number for each row, which repeats of a pair share."""
-    return _generator(seed).random(len(pairs))[first_rows(pairs)]
+    return _generator(seed).random(len(pairs)).take(first_rows(pairs))
 
 
 def hash_draws(users: IdColumn, items: IdColumn, seed: int) -> NDArray[np.float64]:
