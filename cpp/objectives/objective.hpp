@@ -111,10 +111,11 @@ class Objective {
   virtual void limit_step(Range /*tile*/, Scalar* /*step*/) const {}
 
   // A fused loop that takes x -= step * terms() * gradient for each term of one subset in turn,
-  // and returns the sum of those terms as it met them.
+  // and returns the sum of those terms as it met them. To `precondition`, it may scale the step for
+  // each part of x.
   [[nodiscard]] virtual bool has_termwise_descent() const { return false; }
   virtual Evaluation descend_termwise(Vector /*x*/, Index /*subset*/, RandomKey /*key*/,
-                                      double /*step*/) {
+                                      double /*step*/, bool /*precondition*/) {
     return {};
   }
 };

@@ -70,7 +70,8 @@ class Sgd final : public Solver<Scalar> {
       if (should_stop()) return std::nullopt;
       const double step = settings_.schedule.at(static_cast<double>(epochs_) +
                                                 static_cast<double>(visit) * fraction);
-      sum += fused ? objective_.descend_termwise(x_, order[visit], key.child(visit), step)
+      sum += fused ? objective_.descend_termwise(x_, order[visit], key.child(visit), step,
+                                                 settings_.precondition)
                    : descend_on_batch(draw_batch(order, visit), key.child(visit), step);
       passes_ += fraction;
     }

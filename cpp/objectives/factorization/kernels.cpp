@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "objectives/factorization/row_shape.hpp"
 #include "support/simd.hpp"
@@ -40,6 +41,11 @@ class QuadView {
     return {row(0), row(1), row(2), row(3)};
   }
 
+  [[nodiscard]] Float4 by_item(const float* numbers, Index quad) const {
+    const auto of = [&](Index j) { return numbers[item(quad, j)]; };
+    return Float4{of(0), of(1), of(2), of(3)};
+  }
+
   // Users stream from memory, with gaps that defeat the hardware's prefetcher.
   void prefetch_user_after(Index quad) const {
     constexpr Index kQuadsAhead = 16;
@@ -56,19 +62,17 @@ class QuadView {
     std::memcpy(entries.data(), quads_.entries + quad * kQuad, sizeof entries);
     Float4 targets = simd::shuffle(entries[0], entries[1], [](int lane) { return 2 * lane + 1; });
     const auto rated = simd::is_number(targets);
-    if (item_biases_ != nullptr) {
-      const auto bias = [&](Index j) { return item_biases_[item(quad, j)]; };
-      targets -= user_biases_[quads_.users[quad]] + Float4{bias(0), bias(1), bias(2), bias(3)};
-    }
+    if (item_biases_ != nullptr)
+      targets -= user_biases_[quads_.users[quad]] + by_item(item_biases_, quad);
     const Float4 ones = rated ? Float4{1, 1, 1, 1} : Float4{};
     return {rated ? dots - targets : Float4{},
             quads_.weights != nullptr ? simd::load<Float4>(quads_.weights + quad * kQuad) : ones};
   }
 
-  void add_to_biases(Index quad, Float4 changes) const {
+  void add_to_biases(Index quad, Float4 to_user, Float4 to_items) const {
     if (item_biases_ == nullptr) return;
-    user_biases_[quads_.users[quad]] += simd::sum(changes);
-    for (Index j = 0; j < kQuad; ++j) item_biases_[item(quad, j)] += changes[j];
+    user_biases_[quads_.users[quad]] += simd::sum(to_user);
+    for (Index j = 0; j < kQuad; ++j) item_biases_[item(quad, j)] += to_items[j];
   }
 
  private:
@@ -137,10 +141,14 @@ template <class Shape>
         simd::store(item_sums[j] + lane, Shape::load(item_sums[j] + lane) + slopes[j] * taste);
       }
     }
-    gradient.add_to_biases(quad, slopes);
+    gradient.add_to_biases(quad, slopes, slopes);
   };
+  if (quads.count == 0) return 0;
+  // Each quad's slopes are found a turn early, so that its writes need not wait for them.
+  Float4 next = find_slopes(0);
   for (Index quad = 0; quad < quads.count; ++quad) {
-    const Float4 slopes = find_slopes(quad);
+    const Float4 slopes = next;
+    if (quad + 1 < quads.count) next = find_slopes(quad + 1);
     // An addition is lost if it races with one that still waits in another core's store buffer.
     if (quads.contended) std::atomic_thread_fence(std::memory_order_seq_cst);
     accumulate(quad, slopes);
@@ -151,40 +159,45 @@ template <class Shape>
 template <class Shape>
 [[gnu::flatten]] float descent_loop(Shape shape, const Layout& layout, Quads quads, Descent descent,
                                     float* point) {
-  // A heavy weight must not carry a prediction past its rating, nor the decay a row past zero.
-  const float max_rate = std::max(descent.step, 0.2F);
-  const float max_decay = 1.0F / kQuad;
   const QuadView x(shape, layout, quads, point);
   Float4 squares{};
+  // For one side of a quad.
   struct Move {
     Float4 lengths;
     Float4 decays;
   };
-  const auto find_move = [&](Index quad) {
+  const auto find_moves = [&](Index quad) {
     x.prefetch_user_after(quad);
     const Residuals residuals = x.residuals(quad);
     squares += residuals.squares();
-    const Float4 rates = simd::at_most(descent.step * residuals.weights, max_rate);
-    return Move{-rates * residuals.errors, simd::at_most(descent.decay * rates, max_decay)};
+    const auto move_by = [&](auto gains) {
+      const Float4 rates =
+          simd::at_most(gains * (descent.step * residuals.weights), descent.longest_step);
+      // The decay must not carry a row past zero.
+      return Move{-rates * residuals.errors, simd::at_most(descent.decay * rates, 1.0F / kQuad)};
+    };
+    return std::pair(move_by(descent.gains[quads.users[quad]]),
+                     move_by(x.by_item(descent.gains + layout.users, quad)));
   };
-  const auto take_move = [&](Index quad, const Move& move) {
+  const auto take_moves = [&](Index quad, const std::pair<Move, Move>& moves) {
+    const auto& [user, items] = moves;
     float* tastes = x.user(quad);
     const auto traits = x.items(quad);
-    const float user_keep = 1 - simd::sum(move.decays);
-    const Float4 item_keeps = 1 - move.decays;
+    const float user_keep = 1 - simd::sum(user.decays);
+    const Float4 item_keeps = 1 - items.decays;
     for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
       const auto taste = Shape::load(tastes + lane);
       auto new_taste = user_keep * taste;
       for (Index j = 0; j < kQuad; ++j) {
         const auto trait = Shape::load(traits[j] + lane);
-        new_taste += move.lengths[j] * trait;
-        simd::store(traits[j] + lane, item_keeps[j] * trait + move.lengths[j] * taste);
+        new_taste += user.lengths[j] * trait;
+        simd::store(traits[j] + lane, item_keeps[j] * trait + items.lengths[j] * taste);
       }
       simd::store(tastes + lane, new_taste);
     }
-    x.add_to_biases(quad, move.lengths);
+    x.add_to_biases(quad, descent.bias_share * user.lengths, descent.bias_share * items.lengths);
   };
-  interleave(quads.count, find_move, take_move);
+  interleave(quads.count, find_moves, take_moves);
   return simd::sum(squares);
 }
 

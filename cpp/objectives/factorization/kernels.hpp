@@ -15,7 +15,10 @@ double add_error_gradient(const Layout& layout, Quads quads, const float* x, flo
 
 struct Descent {
   float step;
-  float decay;  // the penalty that each rating lays on its two rows of factors
+  const float* gains;  // by which each row's factors multiply that step
+  float bias_share;    // of the result, for its bias
+  float longest_step;  // however heavy a rating is
+  float decay;         // the penalty that each rating lays on its two rows of factors
 };
 
 // Takes a gradient step for each rating. A quad's four errors are found before any of its steps.

@@ -6,6 +6,7 @@
 #include "objectives/factorization/kernels.hpp"
 #include "objectives/factorization/preconditioner.hpp"
 #include "objectives/factorization/rows.hpp"
+#include "objectives/factorization/termwise.hpp"
 #include "objectives/sweep.hpp"
 #include "support/require.hpp"
 
@@ -73,25 +74,21 @@ Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*
 }
 
 Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, RandomKey /*key*/,
-                                                    double step) {
+                                                    double step, bool precondition) {
   const Range subsets{subset, subset + 1};
-  shrink_rows(x, step / static_cast<double>(partition_.subsets()));
-  const Descent descent{static_cast<float>(step), static_cast<float>(settings_.penalty.per_rating)};
+  auto& steps = termwise_steps_[precondition ? 1 : 0];
+  if (!steps) {
+    steps =
+        std::make_unique<TermwiseSteps>(layout_, census_, units_, settings_.penalty, precondition);
+  }
+  const double share = 1 / static_cast<double>(partition_.subsets());
+  sweep(*this, [&](Range tile) { steps->shrink(tile, step, share, x.data()); });
+  const Descent descent = steps->descent(step);
   const double loss = loss_over(
       subsets, [&](Quads quads) { return descend_by_rating(layout_, quads, descent, x.data()); });
   // The penalty costs a sweep over x, so the last subset answers for all of it.
   const bool last = subsets.end == partition_.subsets();
   return {loss + (last ? start_with_penalty(x, {0, partition_.subsets()}, {}) : 0), loss};
-}
-
-// Steps on the part of the penalty that is the same for every row. The step is implicit, so a row
-// with few ratings cannot overshoot zero.
-void FactorizationObjective::shrink_rows(Vector x, double step) const {
-  sweep(*this, [&](Range tile) {
-    const PenaltyRule& rule = settings_.penalty;
-    const double strength = layout_.holds_biases(tile) ? rule.bias : rule.per_row;
-    view(x, tile) *= static_cast<float>(1 / (1 + step * strength / units_.mean_weight));
-  });
 }
 
 Evaluation FactorizationObjective::evaluate_batch(Point x, std::span<const Index> terms,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -14,6 +15,7 @@ namespace hamsi::factorization {
 
 class BatchGradient;
 class Preconditioner;
+class TermwiseSteps;
 
 struct Settings {
   Index rank;
@@ -76,12 +78,12 @@ class FactorizationObjective final : public Objective<float> {
   void limit_step(Range tile, float* step) const override;
 
   [[nodiscard]] bool has_termwise_descent() const override { return peers().is_alone(); }
-  Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step) override;
+  Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step,
+                              bool precondition) override;
 
  private:
   // The subsets' share of the penalty. Overwrites `gradient`, if given, with that share's.
   [[nodiscard]] double start_with_penalty(Point x, Range subsets, Vector gradient) const;
-  void shrink_rows(Vector x, double step) const;
   [[nodiscard]] double loss_over(Range subsets, FunctionRef<double(Quads)> kernel) const;
 
   Ratings ratings_;
@@ -93,8 +95,9 @@ class FactorizationObjective final : public Objective<float> {
   std::vector<Range> tiles_;
   std::vector<float> factor_penalties_;  // by row, in the units of f
   Partition partition_;
-  std::unique_ptr<Preconditioner> preconditioner_;  // these two are built on first use
+  std::unique_ptr<Preconditioner> preconditioner_;  // these are built on first use
   std::unique_ptr<BatchGradient> batch_gradient_;
+  std::array<std::unique_ptr<TermwiseSteps>, 2> termwise_steps_;  // plain, preconditioned
 };
 
 }  // namespace hamsi::factorization

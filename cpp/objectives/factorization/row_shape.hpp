@@ -21,6 +21,11 @@ struct RowShape {
   [[nodiscard]] Index width() const { return kWidth == 0 ? runtime_width : kWidth; }
   static Vector load(const float* source) { return simd::load<Vector>(source); }
 
+  void scale(float* row, float factor) const {
+    for (Index lane = 0; lane < width(); lane += kLanes)
+      simd::store(row + lane, factor * load(row + lane));
+  }
+
   [[nodiscard]] float dot(const float* left, const float* right) const {
     Vector products{};
     for (Index lane = 0; lane < width(); lane += kLanes) {

@@ -30,10 +30,7 @@ void limit_rows(Index width, Index count, float longest, float* rows) {
     for (float* row = rows; row < rows + count * shape.width(); row += shape.width()) {
       const float squared_length = shape.dot(row, row);
       if (squared_length <= longest * longest) continue;
-      const float shrink = longest / std::sqrt(squared_length);
-      for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
-        simd::store(row + lane, shrink * Shape::load(row + lane));
-      }
+      shape.scale(row, longest / std::sqrt(squared_length));
     }
   });
 }

@@ -157,7 +157,7 @@ Evaluation LinearObjective<Scalar>::evaluate_scores(Point x, Vector scores) {
 // sparse row touches only its own weights.
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, RandomKey key,
-                                                     double step) {
+                                                     double step, bool /*precondition*/) {
   const std::span<const Index> rows = rows_.of({subset, subset + 1});
   const Permutation order(std::ssize(rows), key);
   const auto length = static_cast<Scalar>(step * static_cast<double>(terms()));

@@ -79,7 +79,8 @@ class LinearObjective final : public Objective<Scalar> {
   double hessian_product(Point direction, Vector product) override;
 
   [[nodiscard]] bool has_termwise_descent() const override { return team_.peers().is_alone(); }
-  Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step) override;
+  Evaluation descend_termwise(Vector x, Index subset, RandomKey key, double step,
+                              bool precondition) override;
 
  private:
   // One part's work space.

@@ -104,14 +104,14 @@ class Sgd(CompiledSolver):
         schedule: The step after t epochs is `step` times 1 ("constant"), `1 - t / max_epochs`
             ("linear"), `1 / (1 + decay * t)` ("1/t"), or that to the `power` ("power").
         decay, power: See `schedule`.
-        precondition: Whether the objective may lengthen the step for parameters that few of a
-            batch's terms touch. Without it, each step is `step` times the batch's mean gradient.
+        precondition: Whether the objective may lengthen the step for parameters that few terms
+            touch. Without it, each step is `step` times the batch's mean gradient.
         momentum: Each step adds this fraction of the last one.
         scheme: How threads share the terms in the fused loop.
     """
 
     default_epochs: ClassVar[int] = 20
-    subsets: ClassVar[int] = 4  # The fused loop takes them in random order, which mixes the terms.
+    subsets: ClassVar[int] = 2  # The fused loop takes them in random order, which mixes the terms.
 
     batch_size: int | Literal["full"] = 1
     step: float | None = None

@@ -1,0 +1,56 @@
+#include "objectives/factorization/termwise.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "objectives/factorization/row_shape.hpp"
+#include "support/eigen_views.hpp"
+
+namespace hamsi::factorization {
+namespace {
+
+// These suit seven sets of ratings alike, at ranks 4 to 512. A third more or less changes little.
+constexpr double kGainAtOneRating = 7.6;
+constexpr float kPadding = 30;
+constexpr float kBiasShare = 0.25F;
+
+}  // namespace
+
+TermwiseSteps::TermwiseSteps(const Layout& layout, const Census& census, Units units,
+                             const PenaltyRule& rule, bool precondition)
+    : layout_(layout),
+      rule_(rule.for_weights_over(units.mean_weight)),
+      gains_(Eigen::VectorXf::Ones(layout.rows())) {
+  if (!precondition) return;
+  // Without biases the factors carry the mean, and are that much longer.
+  const double squared_length = 1 + std::abs(census.mean - units.offset) / units.scale;
+  const auto counts =
+      (view(census.row_weights, {0, layout.rows()}) / units.mean_weight).cast<float>().array();
+  gains_ = static_cast<float>(kGainAtOneRating / squared_length) *
+           ((1 + kPadding) / (counts + kPadding)).sqrt();
+  highest_gain_ = gains_.maxCoeff();
+  bias_share_ = kBiasShare;
+}
+
+void TermwiseSteps::shrink(Range tile, double step, double share, float* x) const {
+  const Range rows = layout_.rows_of(tile);
+  if (layout_.holds_biases(tile)) {
+    const auto pull = static_cast<float>(step * share * rule_.bias * bias_share_);
+    view(x, tile).array() /= 1 + pull * view(gains_, rows).array();
+    return;
+  }
+  const auto pull = static_cast<float>(step * share * rule_.per_row);
+  with_row_shape(layout_.width(), [&]<class Shape>(Shape shape) {
+    for (Index row = rows.begin; row < rows.end; ++row)
+      shape.scale(x + row * shape.width(), 1 / (1 + pull * gains_[row]));
+  });
+}
+
+Descent TermwiseSteps::descent(double step) const {
+  // A heavy weight must not carry a prediction past its rating.
+  const float longest = std::max(static_cast<float>(step) * highest_gain_, 0.2F);
+  return {static_cast<float>(step), gains_.data(), bias_share_, longest,
+          static_cast<float>(rule_.per_rating)};
+}
+
+}  // namespace hamsi::factorization
