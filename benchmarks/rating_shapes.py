@@ -5,6 +5,7 @@ All the ratings are synthetic. docs/benchmarks.md gives the method.
 """
 
 import math
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -85,11 +86,7 @@ class Case:
 def fits(*cases: Case) -> Iterator[Claim]:
     """The time to LIBMF's test RMSE, and that of a default fit, which goes further."""
     for case in cases:
-        goal, l2 = min((case.libmf(l2)[1], l2) for l2 in LIBMF_L2)
-        _, chosen = min(
-            (_quickest(case, solver, goal) for solver in ("sgd", "hamsi")),
-            key=lambda found: found[0],
-        )
+        l2, chosen = _choose(case)
         seeds = range(1, 1 + (ROUNDS if case.shape.ratings < 5e6 else 3))
         rounds = [(case.libmf(l2), case.ours(seed, **chosen), case.ours(seed)) for seed in seeds]
         theirs, ours, default = (
@@ -111,12 +108,19 @@ def fits(*cases: Case) -> Iterator[Claim]:
         )
 
 
+def _choose(case: Case) -> tuple[float, dict[str, Any]]:
+    """LIBMF's best penalty, and our quickest settings that beat it."""
+    goal, l2 = min((case.libmf(l2)[1], l2) for l2 in LIBMF_L2)
+    tries = [_quickest(case, solver, goal) for solver in ("sgd", "hamsi")]
+    return l2, min(tries, key=lambda found: found[0])[1]
+
+
 def _quickest(case: Case, solver: str, goal: float) -> tuple[float, dict[str, Any]]:
     """The seconds and settings of the fewest epochs that clearly reach the goal on seed 0."""
     for epochs in OUR_EPOCHS:
         settings = {"solver": solver, "max_epochs": epochs}
         seconds, rmse = case.ours(**settings)
-        if rmse <= goal * 0.999:
+        if rmse <= goal * 0.998:
             return seconds, settings
     return math.inf, settings
 
@@ -154,7 +158,7 @@ def lists(*cases: Case) -> Iterator[Claim]:
             on_threads = {
                 n: threadpool_limits.wrap(n, "blas")(theirs) for n in {1, min(2, case.threads)}
             }
-            seconds = medians({"ours": ours, **on_threads})
+            seconds = medians({"ours": ours, **on_threads}, pause=0.15)
             yield speed_up(
                 f"{case}, {name}", seconds.pop("ours"), "implicit", min(seconds.values()), 2
             )
@@ -165,7 +169,8 @@ def inputs() -> Iterator[Claim]:
     import pandas as pd
     import polars as pl
 
-    pairs, values, *_ = Case(USUAL).parts
+    case = Case(USUAL)
+    pairs, values, *_ = case.parts
     users, items = (
         np.char.add(tag, ids.astype(str)) for tag, ids in zip("ui", pairs.T, strict=True)
     )
@@ -182,12 +187,13 @@ def inputs() -> Iterator[Claim]:
         "NumPy arrays of Python strings": texts
         | {"user": users.astype(object), "item": items.astype(object)},
     }
-    libmf = median(Case(USUAL).libmf(LIBMF_L2[1])[0] for _ in range(3))
+    l2, chosen = _choose(case)
+    libmf = median(case.libmf(l2)[0] for _ in range(ROUNDS))
     for name, table in tables.items():
         columns = table.to_pandas() if isinstance(table, pl.DataFrame) else table
 
         def ours(table: Any = table) -> None:
-            MatrixFactorization(n_jobs=2).fit(
+            MatrixFactorization(n_jobs=2, **chosen).fit(
                 Ratings(*table.values()) if isinstance(table, dict) else table
             )
 
@@ -198,7 +204,7 @@ def inputs() -> Iterator[Claim]:
             }
         )
         yield speed_up(
-            f"{USUAL}, a default fit from {name}",
+            f"{USUAL}, a fit from {name}",
             seconds["ours"],
             "pandas and LIBMF",
             seconds["codes"] + libmf,
@@ -244,6 +250,36 @@ def chores() -> Iterator[Claim]:
             yield speed_up(f"{USUAL}, {name}", seconds["ours"], "NumPy", seconds["NumPy"], wanted)
 
 
+def commands() -> Iterator[Claim]:
+    """Whole processes on a CSV file, against scripts that read it with polars."""
+    for case in Case(Shape(300, 200, 10_000)), Case(USUAL), Case(Shape(80_000, 15_000, 10_000_000)):
+        with TemporaryDirectory() as folder:
+            yield from _commands_in(Path(folder), case)
+
+
+def _commands_in(folder: Path, case: Case) -> Iterator[Claim]:
+    import polars as pl
+
+    pairs, values, test_pairs, _ = case.parts
+    for name, rows in ("ratings", pairs), ("pairs", test_pairs):
+        table = {"user": rows[:, 0], "item": rows[:, 1], "rating": values[: len(rows)]}
+        pl.DataFrame(table).write_csv(folder / f"{name}.csv")
+    l2, chosen = _choose(case)
+    run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+    lines = {
+        "fit": f"ratings.csv -o model --solver {chosen['solver']} --max-epochs {chosen['max_epochs']}",
+        "predict": "model pairs.csv -o predictions.csv",
+        "recommend": "model -o lists.csv",
+    }
+    for name, line in lines.items():
+        ours = partial(run, [sys.executable, "-m", "hamsi", name, *line.split()])
+        script = [sys.executable, Path(__file__).with_name("peer_commands.py"), name, str(l2)]
+        seconds = medians({"ours": ours, "theirs": partial(run, script, timeout=60)})
+        yield speed_up(
+            f"{case.shape}, hamsi {name}", seconds["ours"], "the script", seconds["theirs"], 1
+        )
+
+
 SECTIONS: dict[str, Section] = {
     "sizes": partial(
         fits,
@@ -275,6 +311,7 @@ SECTIONS: dict[str, Section] = {
     ),
     "inputs": inputs,
     "chores": chores,
+    "commands": commands,
 }
 
 if __name__ == "__main__":

@@ -19,9 +19,17 @@ def seconds_of(job: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def medians(jobs: Mapping[Any, Callable[[], object]]) -> dict[Any, float]:
-    """The jobs take turns, after a round that warms them up."""
-    rounds = [{name: seconds_of(job) for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
+def medians(jobs: Mapping[Any, Callable[[], object]], pause: float = 0.0) -> dict[Any, float]:
+    """The jobs take turns, after a round that warms them up.
+
+    A `pause` before each lets the last one's threads stop spinning, which matters to short jobs.
+    """
+
+    def timed(job: Callable[[], object]) -> float:
+        time.sleep(pause)
+        return seconds_of(job)
+
+    rounds = [{name: timed(job) for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
     return {name: median(each[name] for each in rounds[1:]) for name in jobs}
 
 

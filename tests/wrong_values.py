@@ -58,6 +58,8 @@ def _wrong_contents(right):
         return []
     if right.dtype.kind == "f":
         odd = [math.nan, math.inf, -1]
+    elif right.dtype.kind in "UO":
+        odd = ["", "\ud800", None, 7]
     else:
         odd = [
             -1,

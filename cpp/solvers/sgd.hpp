@@ -98,12 +98,12 @@ class Sgd final : public Solver<Scalar> {
   }
 
   // The running sum does not see what the last steps did, and a full evaluation costs a third of an
-  // epoch. So x is evaluated only when the sum looks bad or the norm of x has jumped.
+  // epoch. So x is evaluated only when the sum looks bad or the norm of x has doubled.
   bool is_sound(double running_value) {
     const double norm = squared_norm(x_);
     if (!std::isfinite(norm) || !std::isfinite(running_value)) return false;
     if (epochs_ == 0) trusted_norm_ = squared_norm(epoch_start_);
-    const bool jumped = norm > 2 * trusted_norm_;
+    const bool jumped = norm > 4 * trusted_norm_;
     if (epochs_ == 0) {
       const double first = jumped ? value_at(epoch_start_) : running_value;
       ceiling_ = first + std::abs(first);

@@ -87,6 +87,23 @@ def test_an_sgd_epoch_of_tiny_steps_follows_the_gradient(rank, threads, batch_si
 
 @pytest.mark.parametrize("threads", THREADS)
 @pytest.mark.parametrize("rank", RANKS)
+def test_the_fused_loop_scales_each_rows_step_by_its_count(rank, threads):
+    ratings = random_ratings(rank, users=40, items=30, count=3000, weighted=rank % 2)
+    objective = compile_objective(ratings, rank, threads)
+    x = random_point(objective, 0.5 / np.sqrt(rank))
+    run = Sgd(step=3e-6, schedule="constant").start(objective, x)
+    run.advance()
+    weights = None if ratings.weights is None else ratings.weights / ratings.weights.mean()
+    columns = ratings.user_column, ratings.item_column
+    counts = np.concatenate([np.bincount(column.codes, weights) for column in columns])
+    gains = 7.6 * np.sqrt(31 / (counts + 30))
+    gradient = Factorization(ratings, rank).value_and_gradient(x)[1]
+    expected = 3e-6 * len(ratings) * np.append(gains.repeat(rank), gains / 4) * gradient
+    assert np.linalg.norm(x - run.x - expected) < 0.02 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("threads", THREADS)
+@pytest.mark.parametrize("rank", RANKS)
 def test_hamsi_reaches_a_stationary_point_of_the_reference(rank, threads):
     ratings = random_ratings(rank)
     objective = compile_objective(ratings, rank, threads, penalty=0.5)

@@ -1,7 +1,6 @@
 #include "objectives/factorization/termwise.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "objectives/factorization/row_shape.hpp"
 #include "support/eigen_views.hpp"
@@ -10,7 +9,7 @@ namespace hamsi::factorization {
 namespace {
 
 // These suit seven sets of ratings alike, at ranks 4 to 512. A third more or less changes little.
-constexpr double kGainAtOneRating = 7.6;
+constexpr float kGainAtOneRating = 7.6F;
 constexpr float kPadding = 30;
 constexpr float kBiasShare = 0.25F;
 
@@ -21,13 +20,11 @@ TermwiseSteps::TermwiseSteps(const Layout& layout, const Census& census, Units u
     : layout_(layout),
       rule_(rule.for_weights_over(units.mean_weight)),
       gains_(Eigen::VectorXf::Ones(layout.rows())) {
-  if (!precondition) return;
-  // Without biases the factors carry the mean, and are that much longer.
-  const double squared_length = 1 + std::abs(census.mean - units.offset) / units.scale;
+  // Without biases the factors carry the mean, and so are curved too steeply for longer steps.
+  if (!precondition || !layout.biases) return;
   const auto counts =
       (view(census.row_weights, {0, layout.rows()}) / units.mean_weight).cast<float>().array();
-  gains_ = static_cast<float>(kGainAtOneRating / squared_length) *
-           ((1 + kPadding) / (counts + kPadding)).sqrt();
+  gains_ = kGainAtOneRating * ((1 + kPadding) / (counts + kPadding)).sqrt();
   highest_gain_ = gains_.maxCoeff();
   bias_share_ = kBiasShare;
 }

@@ -47,7 +47,9 @@ def factorized_texts(column: Any) -> tuple[list[str], NDArray[Any]] | None:
         numbers = categories.to_physical()
         first_rows = numbers.arg_unique()
         index = core.IdIndex(numbers.gather(first_rows).to_numpy().astype(np.int64))
-        return categories.gather(first_rows).to_list(), index.find(numbers.to_numpy().view(np.int32), make_team())
+        return categories.gather(first_rows).to_list(), index.find(
+            numbers.to_numpy().view(np.int32), make_team()
+        )
     if series.implementation.is_pyarrow():
         encoded = column.cast("large_string").combine_chunks().dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()

@@ -111,7 +111,7 @@ class Sgd(CompiledSolver):
     """
 
     default_epochs: ClassVar[int] = 20
-    subsets: ClassVar[int] = 2  # The fused loop takes them in random order, which mixes the terms.
+    subsets: ClassVar[int] = 4  # The fused loop takes them in random order, which mixes the terms.
 
     batch_size: int | Literal["full"] = 1
     step: float | None = None

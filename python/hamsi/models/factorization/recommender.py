@@ -49,18 +49,15 @@ class Recommender(Estimator[Factors]):
         """Minus the RMSE, so that higher is better, as scikit-learn's searches expect."""
         model, ratings = self._fitted, as_ratings(self._checked(X), y, sample_weight, self.n_jobs)
         with model.lock:
-            scores = Scorer.for_model(ratings, model, make_team(self.n_jobs)).scores(model)
-        if (
-            2 * max(scores.with_unknown_user, scores.with_unknown_item)
-            > len(ratings)
-            >= MANY_RATINGS
-        ):
+            scorer = Scorer.for_model(ratings, model, make_team(self.n_jobs))
+            rmse, strangers = scorer.rmse(model), max(scorer.count_unknown(model))
+        if 2 * strangers > len(ratings) >= MANY_RATINGS:
             warnings.warn(
                 "most of these ratings have a user or item that the model does not know, as when "
                 "sorted ratings are cut into blocks; to cross-validate, pass cv=ratings.folds()",
                 stacklevel=2,
             )
-        return -scores.rmse
+        return -rmse
 
     def evaluate(
         self,

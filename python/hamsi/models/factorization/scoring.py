@@ -37,17 +37,26 @@ class Scorer:
 
     def rmse(self, factors: Factors) -> float:
         """The root mean squared error."""
-        return math.sqrt(self._mean(np.square(self._errors(factors))))
+        errors = self._errors(factors)
+        return math.sqrt(self._mean(np.square(errors, out=errors)))
+
+    def count_unknown(self, factors: Factors) -> tuple[int, int]:
+        """How many ratings have a user, and how many an item, that the model does not know."""
+        return (
+            int(np.count_nonzero(self._users == len(factors.users))),
+            int(np.count_nonzero(self._items == len(factors.items))),
+        )
 
     def scores(self, factors: Factors) -> Scores:
         """RMSE and MAE, with the number of ratings whose user or item the model does not know."""
         errors = self._errors(factors)
+        users, items = self.count_unknown(factors)
         return Scores(
             {"rmse": math.sqrt(self._mean(np.square(errors))), "mae": self._mean(np.abs(errors))},
             {
                 "ratings": len(errors),
-                "with_unknown_user": int((self._users == len(factors.users.vocabulary)).sum()),
-                "with_unknown_item": int((self._items == len(factors.items.vocabulary)).sum()),
+                "with_unknown_user": users,
+                "with_unknown_item": items,
             },
         )
 
