@@ -39,6 +39,13 @@ def test_a_network_with_too_many_weights_is_refused(kind):
         kind((40_000, 40_000)).fit(np.eye(4), [0, 1, 0, 1])
 
 
+def test_a_network_needs_no_room_for_the_zeros_of_sparse_rows(monkeypatch):
+    monkeypatch.setattr(memory, "machine_memory", lambda: 20 * 10**6)
+    X = sparse.eye_array(400, 20_000, format="csr")
+    model = hamsi.MLPClassifier(4, max_epochs=1).fit(X, np.arange(400) % 2)
+    assert model.n_features_in_ == 20_000
+
+
 def test_a_network_is_refused_before_its_columns_are_scaled(monkeypatch):
     monkeypatch.delattr(network, "feature_scaling")
     with pytest.raises(MemoryError, match="fewer columns"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from hamsi._native import LEVEL, core
-from hamsi.data.examples import Examples
+from hamsi.data.examples import Examples, is_sparse
 from hamsi.data.ratings import Ratings
 from hamsi.data.shards import Ownership
 from hamsi.models.linear.objective import Shape
@@ -62,7 +62,8 @@ def of_network(examples: Examples, sizes: Sequence[int]) -> Footprint:
     """`sizes` are those of all layers, from the features to the outputs."""
     rows = len(examples)
     vector = 4 * sum((inputs + 1) * _round_up(units, 16) for inputs, units in pairwise(sizes))
-    in_a_pass = 4 * min(rows, ROWS_IN_A_PASS) * (sizes[0] + 2 * sum(sizes[1:]))
+    dense_columns = 0 if is_sparse(examples.features) else sizes[0]
+    in_a_pass = 4 * min(rows, ROWS_IN_A_PASS) * (dense_columns + 2 * sum(sizes[1:]))
     targets = 0 if examples.targets is None else examples.targets.nbytes
     advice = "use smaller layers or fewer columns"
     return Footprint(vector, rows * BYTES_PER_ROW + targets + in_a_pass, advice)
