@@ -267,7 +267,7 @@ def _commands_in(folder: Path, case: Case) -> Iterator[Claim]:
     l2, chosen = _choose(case)
     run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
     lines = {
-        "fit": f"ratings.csv -o model --solver {chosen['solver']} --max-epochs {chosen['max_epochs']}",
+        "fit": "ratings.csv -o model --solver {solver} --max-epochs {max_epochs}".format(**chosen),
         "predict": "model pairs.csv -o predictions.csv",
         "recommend": "model -o lists.csv",
     }

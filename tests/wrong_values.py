@@ -43,7 +43,8 @@ def _near_misses(right):
 
 
 def _wrong_arrays(right):
-    unaligned = np.frombuffer(b"?" + right.tobytes(), right.dtype, offset=1).reshape(right.shape)
+    plain = right.astype(str) if right.dtype == object else right
+    unaligned = np.frombuffer(b"?" + plain.tobytes(), plain.dtype, offset=1).reshape(right.shape)
     return [
         *(right[:0], right[:-1], right[..., :-1], np.concatenate([right, right])),
         *(right[None], right.ravel(), np.zeros((), right.dtype), right.T, right[::-1]),

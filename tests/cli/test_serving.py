@@ -168,3 +168,20 @@ def test_text_is_written_without_pandas(odd_model, tmp_path):
     )
     rows = json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))
     assert {row["item"] for row in rows} == set(ODD_IDS) - {"007"}
+
+
+def test_the_commands_for_ratings_load_neither_scikit_learn_nor_scipy(
+    write_ratings, train, tmp_path
+):
+    write_ratings("ratings", train)
+    lines = [
+        "fit ratings --test 0.1 -o model",
+        "predict model ratings -o out",
+        "recommend model -o out",
+    ]
+    script = (
+        f"import sys; from hamsi.cli import main; codes = [main(it.split()) for it in {lines}];"
+        "print(codes, {'sklearn', 'scipy'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.splitlines()[-1] == "[0, 0, 0] set()"

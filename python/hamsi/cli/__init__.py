@@ -13,7 +13,7 @@ from hamsi.cli.compare import compare
 from hamsi.cli.demo import demo
 from hamsi.cli.fit import fit
 from hamsi.cli.info import info
-from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED, EXIT_USAGE
+from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED, EXIT_USAGE, say
 from hamsi.cli.predict import predict
 from hamsi.cli.recommend import recommend
 from hamsi.cli.reproduce import reproduce
@@ -45,4 +45,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"hamsi: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    say(f"{kind}: {' '.join(str(message).splitlines())}")

@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 
 import hamsi
 from hamsi.cli.fitting import Parts, Sources, changed_flags, given, refuse_flags
-from hamsi.cli.reading import advice_as_flags
+from hamsi.cli.reading import advice_as_flags, name_or_position
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -96,7 +96,7 @@ class Classification:
             return replace(layout, prepare=False, regression=True)
         if self.prepare is False and self.categorical:
             raise ValueError("--categorical cannot go with --no-prepare")
-        chosen = [int(each) if each.isdecimal() else each for each in self.categorical]
+        chosen = [name_or_position(each) for each in self.categorical]
         return replace(layout, prepare=self.prepare, categorical=chosen)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import hamsi
-from hamsi.cli.classifiers import trained_part
+from hamsi.cli.classifiers import kind_of, trained_part
 from hamsi.cli.fitting import Parts
 from hamsi.cli.messages import say
 
@@ -73,10 +73,10 @@ class Delivery:
         import numpy as np
 
         saved = copy.copy(model)
-        trained_part(saved).set_params(warm_start=False, verbose=None)
+        vars(trained_part(saved)).update(warm_start=False, verbose=None)
         if parts.feature_names is not None:
             saved.feature_names_in_ = np.array(parts.feature_names, object)
-        if isinstance(saved, hamsi.MatrixFactorization):
+        if kind_of(saved) == "factorization":
             saved.save(path, seen=self.save_seen)
         else:
             saved.save(path)

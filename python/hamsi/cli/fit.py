@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-import hamsi
 from hamsi.cli import classifiers
 from hamsi.cli.classifiers import Classification
 from hamsi.cli.delivery import Delivery
@@ -59,6 +58,7 @@ def fit(
         quiet: Show no progress.
     """
     from hamsi.cli.cluster import input_files, leader_speaking, processes, read_share
+    from hamsi.models.loading import load_plain
 
     with processes(long_fit.mpi) as cluster:
         held_out = as_held_out("--validation", validation), as_held_out("--test", test)
@@ -67,9 +67,9 @@ def fit(
         delivery = Delivery(output, plot, format, factorization.save_seen, quiet, cluster.leads)
         delivery.check(long_fit.checkpoint, [*input_files(sources, cluster), warm_start])
 
-        earlier = None if warm_start is None else hamsi.load(warm_start)
+        earlier = None if warm_start is None else load_plain(warm_start)
         model, read = _model_and_reader(kind, earlier, factorization, classification, table, layout)
-        model.set_params(
+        vars(model).update(
             **training.settings(),
             warm_start=earlier is not None,
             verbose=verbose or (False if quiet else None),

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-import hamsi
 from hamsi.cli import classifiers, ratings
 from hamsi.cli.fitting import changed_flags, refuse_flags
 from hamsi.cli.reading import GROUP, DecimalOption, PairsLayout, TableColumns
@@ -37,9 +36,11 @@ def predict(
         threads: The default is every core that the process may use.
         decimal: The features' decimal mark.
     """
+    from hamsi.models.loading import load_plain
+
     destination.check(model, data)
-    fitted = hamsi.load(model)
-    classifiers.trained_part(fitted).set_params(n_jobs=threads)
+    fitted = load_plain(model)
+    classifiers.trained_part(fitted).n_jobs = threads
     kind = classifiers.kind_of(fitted)
     if kind == "factorization":
         used = {"--probabilities": probabilities, "--decimal": decimal}

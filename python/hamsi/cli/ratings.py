@@ -14,9 +14,10 @@ from hamsi.cli.reading import PairsLayout, RatingsLayout
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from hamsi import MatrixFactorization, Ratings
+    from hamsi import Ratings
     from hamsi.cluster import Cluster
     from hamsi.data.ids import IdKind
+    from hamsi.models.factorization.plain import MatrixFactorization
 
     Kinds = tuple[IdKind, IdKind]  # of the users' ids and of the items'
 
@@ -45,11 +46,10 @@ class Factorization:
 
     def estimator(self, earlier: Any | None) -> "MatrixFactorization":
         """A new model or the earlier one, with these settings."""
-        from hamsi import MatrixFactorization
+        from hamsi.models.factorization.plain import MatrixFactorization
 
         model = MatrixFactorization() if earlier is None else as_factorization(earlier)
-        settings = {k: v for k, v in given(self).items() if k in model.get_params(deep=False)}
-        model.set_params(**settings)
+        vars(model).update((k, v) for k, v in given(self).items() if k in vars(model))
         return model
 
     def read(
@@ -109,7 +109,7 @@ class Factorization:
 
 def as_factorization(model: Any) -> "MatrixFactorization":
     """Refuse a loaded model of any other kind."""
-    from hamsi import MatrixFactorization
+    from hamsi.models.factorization.plain import MatrixFactorization
 
     if not isinstance(model, MatrixFactorization):
         raise ValueError(f"this needs a model of ratings, not a {type(model).__name__}")

@@ -148,7 +148,7 @@ class TableColumns:
 
         return Layout(
             target=_column(self.target),
-            ignore=[int(each) if each.isdecimal() else each for each in self.ignore],
+            ignore=[name_or_position(each) for each in self.ignore],
             prepare=None,
             zero_based=self.zero_based,
             header=text.header,
@@ -162,8 +162,13 @@ def _delimiter(choice: str | None) -> str | None:
     return "\t" if choice in ("tab", r"\t") else choice
 
 
+def name_or_position(column: str) -> str | int:
+    """A column as it was typed."""
+    return int(column) if column.isdecimal() else column
+
+
 def _column(choice: str | None) -> str | int | None:
-    return int(choice) if choice is not None and choice.isdecimal() else choice
+    return None if choice is None else name_or_position(choice)
 
 
 @contextmanager

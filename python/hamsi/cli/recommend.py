@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-import hamsi
 from hamsi.cli.ratings import as_factorization, id_kinds, is_unknown, parse_ids
 from hamsi.cli.reading import RatingsLayout
 from hamsi.cli.writing import Destination
@@ -45,8 +44,11 @@ def recommend(
         include_seen: Also list items that the user has rated.
         threads: The default is every core that the process may use.
     """
+    from hamsi.models.loading import load_plain
+
     destination.check(model, users_file, fold_in, candidates)
-    fitted = as_factorization(hamsi.load(model)).set_params(n_jobs=threads)
+    fitted = as_factorization(load_plain(model))
+    fitted.n_jobs = threads
     if fitted.parameters_.seen is None and not include_seen:
         raise ValueError(f"{model} does not say who rated what, so it needs --include-seen")
     user_kind, item_kind = kinds = id_kinds(fitted)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import as_array
 from hamsi.data.columns import PAIR_ROLES
 from hamsi.data.frames import frame_columns, is_frame
 from hamsi.data.ratings import Ratings
+from hamsi.data.sparse import is_sparse
 
 
 def as_pairs(pairs: Any) -> tuple[Any, Any]:
@@ -51,7 +51,7 @@ def as_ratings(
     if values is None and isinstance(data, tuple) and len(data) == 2:
         data, values = data
     if values is not None:
-        if issparse(data):
+        if is_sparse(data):
             raise ValueError("a sparse matrix holds its own ratings, so y must be None")
         if isinstance(data, Ratings) and weights is None:
             weights = data.weights
@@ -74,7 +74,7 @@ def as_ratings(
 def _whole_table(data: Any, n_jobs: int | None) -> Ratings:
     if isinstance(data, Ratings):
         return data
-    if issparse(data):
+    if is_sparse(data):
         return Ratings.from_sparse(data, n_jobs=n_jobs)
     if is_frame(data):
         return Ratings.from_frame(data, n_jobs=n_jobs)

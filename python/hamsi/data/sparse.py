@@ -1,14 +1,18 @@
-"""Checks a caller's sparse matrix, since SciPy follows its indices without looking."""
+"""Recognizes a sparse matrix, and checks it, since SciPy follows its indices without looking."""
 
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+
+
+def is_sparse(data: object) -> bool:
+    """Whether this is one of SciPy's sparse matrices. Asking SciPy would mean loading it."""
+    return hasattr(type(data), "tocoo")
 
 
 def check_indices(matrix: Any) -> None:
     """Refuse a compressed matrix that points outside itself. SciPy's own check would change it."""
-    compressed = bool(issparse(matrix)) and matrix.format in ("csr", "csc", "bsr")
+    compressed = is_sparse(matrix) and matrix.format in ("csr", "csc", "bsr")
     if not compressed or matrix.ndim != 2:
         return
     rows, columns = np.floor_divide(matrix.shape, getattr(matrix, "blocksize", 1))

@@ -86,7 +86,7 @@ class Contender:
         if not self._is_estimator:
             return method(task)
         weights = {} if task.weights is None else {"sample_weight": task.weights}
-        if not isinstance(method, Estimator):
+        if not _is_ours(method):
             return method.fit(task.X, task.y, **weights)
 
         def watch(end: EpochEnd) -> None:
@@ -112,6 +112,10 @@ class Contender:
         of_solver = {key.removeprefix(SOLVER_PREFIX): settings.pop(key) for key in nested}
         solver = resolve_solver(estimator.set_params(**settings).solver)
         return estimator.set_params(solver=_changed(solver, of_solver))
+
+
+def _is_ours(estimator: object) -> bool:
+    return isinstance(estimator, Estimator)
 
 
 def _bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Callable[[Task], Any]:

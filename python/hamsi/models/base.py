@@ -13,8 +13,6 @@ from numbers import Real
 from typing import Any, ClassVar, Generic, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._files import PathLike
@@ -26,7 +24,7 @@ from hamsi.solvers.objective import Vector
 from hamsi.solvers.settings import default_epochs_for
 from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, from_json
-from hamsi.storage.settings import decode_setting, encode_setting
+from hamsi.storage.settings import decode_setting, encode_setting, settings_of
 from hamsi.training.early_stopping import EarlyStopping
 from hamsi.training.history import Record
 from hamsi.training.loop import Limits, Loop, Outcome, Validation
@@ -44,8 +42,11 @@ MAX_EPOCHS = 10_000  # for solvers that need no horizon, so that a default fit a
 _WARM_START = "the fit that they warm-start from"
 
 
-class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
-    """The base of every estimator. Subclasses build a `Problem` and call `_train`."""
+class Estimator(Generic[Parameters]):
+    """The base of every estimator. Subclasses build a `Problem` and call `_train`.
+
+    It loads scikit-learn only to complain. Public estimators also derive from `BaseEstimator`.
+    """
 
     solver: str | Solver
     max_epochs: int | None
@@ -66,6 +67,8 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
     @property
     def _fitted(self) -> Parameters:
         if not hasattr(self, "parameters_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self.parameters_
 
@@ -81,9 +84,7 @@ class Estimator(BaseEstimator, Generic[Parameters]):  # type: ignore[misc]
             "estimator": next(
                 c.__name__ for c in type(self).__mro__ if c.__module__.startswith("hamsi.")
             ),
-            "settings": {
-                name: encode_setting(v) for name, v in self.get_params(deep=False).items()
-            },
+            "settings": {name: encode_setting(v) for name, v in settings_of(self).items()},
             "report": asdict(self.report_) if hasattr(self, "report_") else None,
             "parameters": parameters.facts,
         }
@@ -322,4 +323,6 @@ def _announce_trouble(outcome: Outcome) -> None:
         message = "time_limit ran out before the first epoch ended, so the model is untrained"
     else:
         return
+    from sklearn.exceptions import ConvergenceWarning
+
     warnings.warn(message, ConvergenceWarning, stacklevel=4)

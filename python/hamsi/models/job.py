@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from hamsi._checks import check_count
 from hamsi._files import PathLike
@@ -16,7 +15,7 @@ from hamsi._native import LEVEL, core
 from hamsi._version import __version__
 from hamsi.cluster import ALONE, Cluster
 from hamsi.storage.checkpoints import Checkpoint, CheckpointFiles
-from hamsi.storage.settings import encode_setting
+from hamsi.storage.settings import encode_setting, settings_of
 from hamsi.training.history import Record
 
 Seed = int | np.random.RandomState | None
@@ -80,6 +79,8 @@ class Job:
 def _draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, Integral):
         return check_count("random_state", random_state, 0, 2**64 - 1)
+    from sklearn.utils import check_random_state
+
     return int(check_random_state(random_state).randint(2**31))
 
 
@@ -92,7 +93,7 @@ def _agree_on(settings: dict[str, Any], cluster: Cluster) -> None:
 
 def _binding_settings(estimator: Any, outer: Mapping[str, Any], cluster: Cluster) -> dict[str, Any]:
     """Those on which the path of a fit depends."""
-    settings = {**estimator.get_params(deep=False), **outer}
+    settings = {**settings_of(estimator), **outer}
     return {
         "version of hamsi": __version__,
         "estimator": type(estimator).__name__,

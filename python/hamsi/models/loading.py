@@ -1,5 +1,6 @@
 """Loads any saved estimator."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -25,8 +26,17 @@ def load(path: PathLike) -> Any:
     Raises:
         ModelFileError: If the file is cut short, damaged, foreign, or from a newer release.
     """
+    return _load(path, _MODULES)
+
+
+def load_plain(path: PathLike) -> Any:
+    """Like `load`, but a factorization comes without scikit-learn, which is slow to import."""
+    return _load(path, _MODULES | {"MatrixFactorization": "hamsi.models.factorization.plain"})
+
+
+def _load(path: PathLike, modules: Mapping[str, str]) -> Any:
     try:
-        return restore(files.read(path))
+        return restore(files.read(path), modules)
     except files.ModelFileError:
         raise
     except RecursionError:
@@ -36,11 +46,11 @@ def load(path: PathLike) -> Any:
         raise files.ModelFileError(f"{path} is not a consistent hamsi model: {problem}") from None
 
 
-def restore(contents: Contents) -> Any:
+def restore(contents: Contents, modules: Mapping[str, str] = _MODULES) -> Any:
     """The estimator that a file's contents describe."""
     name = contents.facts["estimator"]
-    expect(name in _MODULES, f"it holds the unknown estimator {name!r:.80}")
-    model = getattr(import_module(_MODULES[name]), name)._from_contents(contents)
+    expect(name in modules, f"it holds the unknown estimator {name!r:.80}")
+    model = getattr(import_module(modules[name]), name)._from_contents(contents)
     # Predicting needs this one setting. The others are checked by the next fit.
     make_team(getattr(model, "n_jobs", None))
     return model

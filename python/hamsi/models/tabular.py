@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
@@ -37,7 +37,7 @@ FEATURE_CHECKS: dict[str, Any] = {
 FEWEST_HELD_OUT = 5  # Fewer rows would choose an epoch by chance.
 
 
-class Tabular(Estimator[Parameters]):
+class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
     """The base of the estimators whose X has a row of features for each example."""
 
     def fit(

@@ -1,6 +1,7 @@
 """An estimator's arguments as JSON."""
 
 from dataclasses import asdict
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ MAX_DEPTH = 16
 
 _CLASSES: dict[str, type[Any]] = {type(one).__name__: type(one) for one in BY_NAME.values()}
 _CLASSES["EarlyStopping"] = EarlyStopping
+
+
+def settings_of(estimator: Any) -> dict[str, Any]:
+    """The arguments of its constructor, by name."""
+    return {name: getattr(estimator, name) for name in signature(type(estimator)).parameters}
 
 
 def encode_setting(value: Any) -> Any:
