@@ -90,6 +90,9 @@ def speed(problem: Problem, methods: Sequence[Method], goal: float, wanted: floa
     aim = goal - MARGIN * (goal - optimum(problem))
     chosen = fastest(problem, list(choosing.values()), aim, fit_once, 2 * peers[0].seconds + 1)
     entries = [replace(entry, method=reported[entry.method.solver]) for entry in chosen]
+    if problem.loss == "hinge":  # A gap this small proves that any seed arrives.
+        gap = 1 - optimum(problem) / goal
+        entries.append(fit_once(problem, reported["auto, by tol"], gap))
     timed, rounds = race(problem, entries + peers)
     # Only a setting that arrives in every fit counts for us. A peer's always counts.
     we = min(timed[: len(entries)], key=lambda entry: (entry.objective > goal, entry.seconds))

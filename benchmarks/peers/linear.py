@@ -1,5 +1,6 @@
 """Other libraries' linear classifiers, with every solver that fits each problem."""
 
+import ctypes
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -216,4 +217,6 @@ def _cyanure(threads: int, solver: str, problem: Problem, epochs: float) -> Weig
         safe=False,
     )
     model.fit(_matrix(problem), problem.labels)
+    # It turns on OpenMP's dynamic teams, which leaves later libraries one thread on a busy machine.
+    ctypes.CDLL("libgomp.so.1").omp_set_dynamic(0)
     return Weights.of(np.ravel(model.coef_))

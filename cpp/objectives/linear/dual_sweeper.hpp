@@ -43,8 +43,8 @@ struct DualView {
 // the same. The copies' mean then holds every step once, and no two can overshoot together
 // (CoCoA+; Ma et al., 2015).
 //
-// The first sweep scales the weights up as if the rows so far were all that there are, which makes
-// it as good as an epoch of SGD (Shalev-Shwartz and Zhang, 2013).
+// Where steps are short, the first sweep scales the weights up as if the rows so far were all that
+// there are, which makes it as good as an epoch of SGD (Shalev-Shwartz and Zhang, 2013).
 template <class Scalar>
 class DualSweeper {
  public:
@@ -141,13 +141,13 @@ class DualSweeper {
     constexpr Index kAhead = 4;
     auto [rows, kept, greatest] = progress;
     const Index count = std::ssize(rows);
-    const bool fresh = swept_ == 0;
+    const bool grows = swept_ == 0 && slack_ > 1;
     for (Index i = stretch.begin; i < stretch.end; ++i) {
       const Index far = rows[std::min(i + 3 * kAhead, count - 1)];
       __builtin_prefetch(states + far * stride);
       prefetch_row_start(x, far);
       prefetch_row(x, rows[std::min(i + kAhead, count - 1)], row_length_);
-      if (fresh) view.gain = static_cast<Scalar>(count) / static_cast<Scalar>(i + 1);
+      if (grows) view.gain = static_cast<Scalar>(count) / static_cast<Scalar>(i + 1);
       if (const std::optional<Scalar> answer = step(rows[i], view)) {
         rows[kept++] = rows[i];
         greatest = std::max(greatest, *answer);

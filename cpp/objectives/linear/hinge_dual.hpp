@@ -107,7 +107,7 @@ class HingeDual {
   };
 
   [[nodiscard]] Scalar upper(const Row& row) const {
-    return squared_ ? std::numeric_limits<Scalar>::infinity() : row.bound;
+    return squared_ && row.bound > 0 ? std::numeric_limits<Scalar>::infinity() : row.bound;
   }
   [[nodiscard]] Scalar ridge(const Row& row) const {
     return squared_ && row.bound > 0 ? 1 / (2 * row.bound) : 0;
@@ -119,16 +119,13 @@ class HingeDual {
   [[nodiscard]] Scalar slope(const Row& row, Scalar score) const {
     return row.sign * score - 1 + ridge(row) * row.a;
   }
-  // These two multiply where they could branch, since which side a row is on is a coin toss.
-  [[nodiscard]] Scalar violation(const Row& row, Scalar slope) const {
-    return std::max(
-        static_cast<Scalar>(row.a > 0) * slope,
-        static_cast<Scalar>(row.a < upper(row)) * static_cast<Scalar>(row.bound > 0) * -slope);
-  }
-  [[nodiscard]] bool is_settled(const Row& row, Scalar slope, Scalar margin) const {
-    const Scalar outward =
-        static_cast<Scalar>(row.a == 0) - static_cast<Scalar>(row.a == upper(row));
-    return outward * slope > margin;
+  // How hard the slope presses a row against its bound. If negative, it is the row's violation of
+  // optimality. Which side a row is on is a coin toss, so this must not branch.
+  [[nodiscard]] Scalar pressure(const Row& row, Scalar slope) const {
+    constexpr Scalar kHeld = std::numeric_limits<Scalar>::infinity();
+    const Scalar on_rising = row.a < upper(row) ? slope : kHeld;
+    const Scalar on_falling = row.a > 0 ? -slope : kHeld;
+    return std::min(on_rising, on_falling);
   }
 
   // Puts aside the rows that sit at a bound and, by these scores, are far from leaving it. Returns
@@ -138,17 +135,20 @@ class HingeDual {
     const auto slope_at = [&](Index row) {
       return slope(rows_[row], scores[row * width_ + output_] + shift);
     };
-    Scalar worst = 0;
-    for (Index row = 0; row < std::ssize(rows_); ++row)
-      worst = std::max(worst, violation(rows_[row], slope_at(row)));
+    Eigen::Array<Scalar, Eigen::Dynamic, 1> pressures(rows_.size());
+    const auto measure = [&] {
+      for (Index row = 0; row < rows_.size(); ++row)
+        pressures[row] = pressure(rows_[row], slope_at(row));
+    };
+    measure();
+    Scalar worst = std::max(Scalar{0}, -pressures.minCoeff());
     if (std::abs(pull()) > worst) {
       worst = std::abs(pull());
       shift = shift_to_next_bound(slope_at);
       multiplier_ += shift;
+      measure();
     }
-    sweeper_.choose([&](Index row) {
-      return rows_[row].bound > 0 && !is_settled(rows_[row], slope_at(row), worst * kSettledMargin);
-    });
+    sweeper_.choose([&](Index row) { return pressures[row] <= worst * kSettledMargin; });
     return worst;
   }
 
@@ -173,8 +173,8 @@ class HingeDual {
     Row& row = rows_[index];
     const Scalar offset = w.gain * stiffness_ * *w.imbalance + static_cast<Scalar>(multiplier_);
     const Scalar gradient = slope(row, w.gain * dot_row(x, index, w.weights) + offset);
-    if (is_settled(row, gradient, margin)) return std::nullopt;
-    const Scalar before = violation(row, gradient);
+    const Scalar pressed = pressure(row, gradient);
+    if (pressed > margin) return std::nullopt;
     const Scalar curvature = w.gain * w.reach * (row.squared_norm + stiffness_) + ridge(row);
     const Scalar a = std::clamp(row.a - gradient / curvature, Scalar{0}, upper(row));
     if (const Scalar change = w.reach * row.sign * (a - row.a); change != 0) {
@@ -182,7 +182,7 @@ class HingeDual {
       *w.imbalance += change;
       add_row(x, index, change, w.weights);
     }
-    return before;
+    return -pressed;
   }
 
   Index output_;

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
@@ -184,12 +185,27 @@ class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
         if answers.dtype.kind == "f" and answers.ndim:
             finite = np.isfinite(answers).all(axis=tuple(range(1, answers.ndim)))
             refuse_rows(~finite, answers, "y holds NaN or infinity: {}")
+        labelled = answers is y and answers.dtype.kind in "biuf" and not options
+        if reset and labelled and self._is_plain(X) and answers.shape == X.shape[:1]:
+            self.n_features_in_ = X.shape[1]
+            return X, y
         named = hasattr(self, "feature_names_in_") and hasattr(X, "columns")
         reset = reset and not (self.warm_start and named)
         checked: tuple[Any, Any] = validate_data(
             self, X, y, reset=reset, order="C", **options, **FEATURE_CHECKS
         )
         return checked
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which take as long as a small fit, would leave X as it is."""
+        dense = type(X) is np.ndarray and X.flags.c_contiguous
+        return (
+            (dense or type(X) in (sparse.csr_matrix, sparse.csr_array))
+            and X.dtype in (np.float32, np.float64)
+            and X.ndim == 2
+            and 0 not in X.shape
+            and not hasattr(self, "feature_names_in_")
+        )
 
     def _divide(self, examples: Examples, request: Any, seed: int) -> Division[Examples]:
         """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
