@@ -36,8 +36,7 @@ struct DualView {
   Scalar reach;       // multiplies whatever is added to them
 };
 
-// Visits rows in a random order for a dual solver, and keeps the weights that their variables sum
-// to.
+// Visits rows in a random order for a dual solver, and keeps the weights that they add up to.
 //
 // Each of K parts steps on its own copy of the weights, K times as far, as if the others had done
 // the same. The copies' mean then holds every step once, and no two can overshoot together

@@ -197,7 +197,7 @@ class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
         return checked
 
     def _is_plain(self, X: Any) -> bool:
-        """Whether scikit-learn's checks, which take as long as a small fit, would leave X as it is."""
+        """Whether scikit-learn's checks, as slow as a small fit, would leave X as it is."""
         dense = type(X) is np.ndarray and X.flags.c_contiguous
         return (
             (dense or type(X) in (sparse.csr_matrix, sparse.csr_array))

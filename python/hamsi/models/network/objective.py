@@ -96,7 +96,8 @@ class NetworkObjective(Objective):
 
     def training_error(self, x: ArrayLike) -> float:
         """The mean loss with dropout off, on a fixed sample of the rows if there are many."""
-        return self._sample.mean_loss(x)
+        few = self.terms <= TRAINING_SAMPLE  # A sample would only copy them.
+        return (self if few else self._sample).mean_loss(x)
 
     @cached_property
     def _sample(self) -> "NetworkObjective":
