@@ -30,9 +30,14 @@ HOSTS = {"hamsi-a": "10.213.0.1", "hamsi-b": "10.213.0.2"}
 HUGE = Shape(1_400_000, 80_000, 200_000_000)
 
 
-def fit(folder: Path, launcher: Sequence[str] = (), **settings: Any) -> dict[str, Any]:
-    """The figures of one fit in new processes. Two shards in the folder mean MPI."""
-    command = [*launcher, sys.executable, WORKER, folder, json.dumps(settings)]
+def fit(
+    folder: Path, launcher: Sequence[str] = (), fits: int = 2, **settings: Any
+) -> dict[str, Any]:
+    """The figures of the last of some fits in new processes. Two shards in the folder mean MPI.
+
+    A virtual machine may have to fetch the first fit's memory from its host, one page at a time.
+    """
+    command = [*launcher, sys.executable, WORKER, folder, json.dumps(settings), str(fits)]
     figures: dict[str, Any] = json.loads(subprocess.check_output(command))
     return figures
 
@@ -41,7 +46,9 @@ def write_shards(folder: Path, pairs: Any, values: Any, owners: Any = None) -> P
     """One shard, or two if `owners` says which of them has each row."""
     folder.mkdir()
     for rank, rows in enumerate([slice(None)] if owners is None else [~owners, owners]):
-        np.savez(folder / f"{rank}.npz", pairs=pairs[rows], values=values[rows])
+        np.savez(
+            folder / f"{rank}.npz", pairs=np.ascontiguousarray(pairs[rows]), values=values[rows]
+        )
     return folder
 
 
@@ -75,16 +82,17 @@ def processes() -> Iterator[Claim]:
     with twenty_million() as (label, folders):
         rounds = [
             {
-                name: fit(folder, () if name == "whole" else MPIEXEC, n_jobs=1)
+                name: fit(folder, () if name == "whole" else MPIEXEC, n_jobs=1, random_state=seed)
                 for name, folder in folders.items()
             }
-            for _ in range(ROUNDS)
+            for seed in range(ROUNDS)
         ]
     figures = {name: medians_of([each[name] for each in rounds]) for name in folders}
     one = figures.pop("whole")
     for name, two in figures.items():
         ratio, share = one["seconds"] / two["seconds"], two["peak"] / one["peak"]
         times = f"{duration(two['seconds'])} against {duration(one['seconds'])}"
+        times += f" (first fits {one['first'] / two['first']:.2f}x)"
         passes = f"{two['passes']:.1f} and {one['passes']:.1f} passes"
         yield Claim(
             f"{label}, {name}, time", "1.6x", f"{ratio:.2f}x: {times}, {passes}", ratio >= 1.6
@@ -123,12 +131,12 @@ def network() -> Iterator[Claim]:
     def fit_and_count(folder: Path, **settings: Any) -> dict[str, Any]:
         counter = ["ip", "netns", "exec", first, "cat", "/sys/class/net/cable/statistics/tx_bytes"]
         before = int(subprocess.check_output(counter))
-        figures = fit(folder, launcher, n_jobs=1, **settings)
+        figures = fit(folder, launcher, 1, n_jobs=1, **settings)
         return figures | {"sent": int(subprocess.check_output(counter)) - before}
 
     with twenty_million() as (label, folders), two_hosts():
         folder = folders["split at random"]
-        alone, whole = fit(folders["whole"], n_jobs=1), fit_and_count(folder)
+        alone, whole = fit(folders["whole"], fits=1, n_jobs=1), fit_and_count(folder)
         measured = f"{duration(whole['seconds'])} against {duration(alone['seconds'])} alone"
         measured += f", {whole['sent'] / 1e6:.0f} MB sent"
         rmse = f"training RMSE {whole['rmse']:.4f} against {alone['rmse']:.4f}"

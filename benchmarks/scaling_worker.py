@@ -1,4 +1,4 @@
-"""One process of a fit for scaling.py. It takes a folder of shards, and settings as JSON."""
+"""One process for scaling.py. It takes a folder of shards, settings as JSON, and a count."""
 
 import json
 import sys
@@ -18,17 +18,29 @@ if (folder / "1.npz").exists():
 with np.load(folder / f"{comm.rank if comm else 0}.npz") as shard:
     pairs, values = shard["pairs"], shard["values"]
 
-model = MatrixFactorization(**json.loads(sys.argv[2]))
-model.fit(pairs[:100], values[:100], comm=comm)  # Imports are not timed, and all start together.
-before, began = bytes_of("VmRSS"), time.perf_counter()
-model.fit(pairs, values, comm=comm)
-seconds, peak = time.perf_counter() - began, bytes_of("VmHWM")
+
+def timed_fit(rows: slice) -> tuple[MatrixFactorization, float]:
+    """A new model, and the seconds that it took. All processes start together."""
+    model = MatrixFactorization(**json.loads(sys.argv[2]))
+    if comm:
+        comm.Barrier()
+    began = time.perf_counter()
+    return model.fit(pairs[rows], values[rows], comm=comm), time.perf_counter() - began
+
+
+timed_fit(slice(100))  # Imports are not timed.
+before, seconds = bytes_of("VmRSS"), []
+for _ in range(int(sys.argv[3])):
+    model = None  # The last one's memory is free for the next.
+    model, taken = timed_fit(slice(None))
+    seconds.append(taken)
+    if len(seconds) == 1:
+        peak = bytes_of("VmHWM")
 
 last = model.report_.history[-1]
 figures = {
-    "seconds": seconds,
-    "setup": model.report_.setup_seconds,
-    "solving": last.seconds,
+    "first": seconds[0],
+    "seconds": seconds[-1],
     "passes": last.passes,
     "rmse": last.training_error,
     "ratings": len(values),

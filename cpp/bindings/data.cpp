@@ -42,8 +42,7 @@ py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array
   const auto codes = span_of(code_array, key_array.size());
   std::vector<Index> starts;
   const auto grouped = filled<Code>(key_array.size(), [&](std::span<Code> target) {
-    starts =
-        group_by_key(keys, key_count, team, [&](Index row, Index at) { target[at] = codes[row]; });
+    starts = group_values(keys, key_count, codes, target, team);
   });
   return py::make_tuple(Array<Index>(std::ssize(starts), starts.data()), grouped);
 }

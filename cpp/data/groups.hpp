@@ -11,11 +11,17 @@
 
 namespace hamsi {
 
+struct Ignore {
+  void operator()(Index /*position*/) const {}
+};
+
 // A stable counting sort of rows by their key. Calls place(row, position) for every row, and
-// returns where each key's positions begin, followed by the number of rows.
-template <class Place>
+// returns where each key's positions begin, followed by the number of rows. `expect(position)` is
+// called a little earlier, for a prefetch.
+template <class Place, class Expect = Ignore>
 std::vector<Index> group_by_key(std::span<const Code> keys, Index key_count, const Team& team,
-                                const Place& place) {
+                                const Place& place, const Expect& expect = {}) {
+  constexpr Index kRowsAhead = 32;
   const Index size = std::ssize(keys);
   // Each part has a table of its own, as long as there are enough rows to pay for the tables.
   const Team workers = team.limited_to(size / (key_count + 4096));
@@ -35,9 +41,18 @@ std::vector<Index> group_by_key(std::span<const Code> keys, Index key_count, con
   }
   workers.run([&](int part) {
     const Range rows = share(size, part, workers.parts());
-    for (Index row = rows.begin; row < rows.end; ++row) place(row, cursors[part][keys[row]]++);
+    Index* const cursor = cursors[part].data();
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      expect(cursor[keys[std::min(row + kRowsAhead, rows.end - 1)]]);
+      place(row, cursor[keys[row]]++);
+    }
   });
   return starts;
 }
+
+// The same, for one column of values.
+std::vector<Index> group_values(std::span<const Code> keys, Index key_count,
+                                std::span<const Code> values, std::span<Code> grouped,
+                                const Team& team);
 
 }  // namespace hamsi

@@ -60,9 +60,6 @@ class Objective {
 
   [[nodiscard]] const Peers& peers() const { return team().peers(); }
 
-  // Whether this process adds the tile to sums over x, so that each number counts once.
-  [[nodiscard]] bool answers_for(Range tile) const { return is_local(tile) || peers().leads(); }
-
   // The sum of a range of subsets and, unless `gradient` is empty, its gradient.
   virtual Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) = 0;
 
@@ -73,8 +70,9 @@ class Objective {
 
   // --- What an objective may offer ---
 
-  // Whether only this process holds the tile. Of any other, each process holds a copy.
-  [[nodiscard]] virtual bool is_local(Range /*tile*/) const { return false; }
+  // Whether this process adds the tile to sums over x. It must if no other holds the tile, and of
+  // the processes that hold copies of a tile, just one may.
+  [[nodiscard]] virtual bool answers_for(Range /*tile*/) const { return peers().leads(); }
 
   // Shows the visitor whatever the objective carries from one epoch to the next.
   virtual void visit_state(StateVisitor& /*visitor*/) {}

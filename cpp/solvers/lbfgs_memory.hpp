@@ -65,6 +65,7 @@ class LbfgsMemory {
           auto y = view(old_gradient, tile);
           s = view(x, tile) - s;
           y = gradient_scale * (view(gradient, tile) - y);
+          if (!objective_.answers_for(tile)) return;
           for (Index i = 0; i < kept; ++i) sums[i] += view(pairs_[dropped + i].s, tile).dot(y);
           sums[kept] += s.dot(y);
           auto preconditioned = view(scratch_[part], {0, tile.size()});
@@ -111,6 +112,7 @@ class LbfgsMemory {
     const Eigen::VectorXd y_products =
         sweep_sums(objective_, size_, [&](Range tile, int part, Eigen::VectorXd& sums) {
           start_direction(tile, part);
+          if (!objective_.answers_for(tile)) return;
           for (Index i = 0; i < size_; ++i) {
             sums[i] += view(pairs_[i].y, tile).dot(view(direction, tile));
           }
@@ -152,6 +154,7 @@ class LbfgsMemory {
   [[nodiscard]] Eigen::VectorXd project_on_steps(const Buffer<Scalar>& gradient) const {
     if (size_ == 0) return {};
     return sweep_sums(objective_, size_, [&](Range tile, int, Eigen::VectorXd& sums) {
+      if (!objective_.answers_for(tile)) return;
       for (Index i = 0; i < size_; ++i)
         sums[i] += view(pairs_[i].s, tile).dot(view(gradient, tile));
     });

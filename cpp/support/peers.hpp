@@ -34,6 +34,8 @@ class Peers {
   // The process that answers for whatever all of them hold a copy of.
   [[nodiscard]] bool leads() const { return rank() == 0; }
 
+  [[nodiscard]] Range share_of(Range work) const { return work.share(rank(), count()); }
+
   template <class Number>
   [[nodiscard]] Number total(Number own) const {
     auto number = static_cast<double>(own);

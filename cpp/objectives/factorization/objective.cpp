@@ -128,6 +128,12 @@ double FactorizationObjective::start_with_penalty(Point x, Range subsets, Vector
   });
 }
 
+// Users are this process's alone. The work on the items' sums is shared evenly.
+bool FactorizationObjective::answers_for(Range tile) const {
+  const Index row = layout_.rows_of(tile).begin;
+  return row < layout_.users || peers().share_of(layout_.item_rows()).contains(row);
+}
+
 void FactorizationObjective::update_preconditioner(Point x) {
   if (!preconditioner_) {
     preconditioner_ = std::make_unique<Preconditioner>(layout_, census_, settings_.penalty);

@@ -64,9 +64,7 @@ class FactorizationObjective final : public Objective<float> {
   Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
                             GradientSink sink) override;
 
-  [[nodiscard]] bool is_local(Range tile) const override {
-    return layout_.rows_of(tile).begin < layout_.users;
-  }
+  [[nodiscard]] bool answers_for(Range tile) const override;
 
   [[nodiscard]] Index packed_size() const override { return layout_.packed_size(); }
   void pack(Point x, Vector packed) const override;

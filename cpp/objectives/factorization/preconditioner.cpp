@@ -69,9 +69,10 @@ void Preconditioner::update(const float* x, const Team& team) {
   const Index rank = layout_.rank;
   const auto identity = Eigen::MatrixXd::Identity(rank, rank);
   for (int side = 0; side < 2; ++side) {
-    const Range others = side == 0 ? layout_.item_rows() : layout_.user_rows();
+    const Range others =
+        side == 0 ? team.peers().share_of(layout_.item_rows()) : layout_.user_rows();
     Eigen::MatrixXd curvature = gram(x, others, team).topLeftCorner(rank, rank);
-    if (side == 1) team.peers().sum(numbers_of(curvature));
+    team.peers().sum(numbers_of(curvature));
     // The second term outweighs the rounding in G, however large the factors are.
     curvature.diagonal().array() += ridges_[side] + 1e-5 * curvature.trace();
     inverses_[side].topLeftCorner(rank, rank) = curvature.llt().solve(identity).cast<float>();

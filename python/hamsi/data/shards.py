@@ -136,7 +136,7 @@ def _send(
         if recode is not None and np.array_equal(recode, np.arange(len(recode))):
             recode = None
         if route is None:
-            return column if recode is None else frozen(recode[column])
+            return column if recode is None else frozen(recode.take(column))
         leaving = route.arrange(column.view(np.int32), recode)
         return frozen(cluster.exchange(leaving, route.bounds())).view(column.dtype)
 

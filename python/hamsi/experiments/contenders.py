@@ -107,7 +107,7 @@ class Contender:
             return _bind(self.method, settings)
         estimator = clone(self.method)
         nested = [key for key in settings if key.startswith(SOLVER_PREFIX)]
-        if not (nested and isinstance(estimator, Estimator)):
+        if not (nested and _is_ours(estimator)):
             return estimator.set_params(**settings)
         of_solver = {key.removeprefix(SOLVER_PREFIX): settings.pop(key) for key in nested}
         solver = resolve_solver(estimator.set_params(**settings).solver)
