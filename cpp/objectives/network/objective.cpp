@@ -170,9 +170,10 @@ class Backpropagation final : public NetworkObjective {
       layers = layers.subspan(1);
     }
     for (const Layer& layer : layers) {
-      for (const Panel& panel : layer.panels)
+      for (const Panel& panel : layer.panels) {
         twice += settings_.alpha * fraction_of(rows) *
                  view(x, panel.rows({0, layer.inputs})).squaredNorm();
+      }
     }
     return twice / 2;
   }
