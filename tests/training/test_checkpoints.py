@@ -213,11 +213,10 @@ def test_a_table_classifiers_own_settings_are_named(every_epoch):
         make(max_categories=2).fit(*frame(), checkpoint=every_epoch)
 
 
-def test_another_release_is_refused(every_epoch, monkeypatch):
+def test_a_later_release_resumes(every_epoch, monkeypatch):
     broken_off(softmax(), (X, Y), every_epoch, 3)
     monkeypatch.setattr("hamsi.models.job.__version__", "99")
-    with pytest.raises(ValueError, match="its version of hamsi was"):
-        softmax().fit(X, Y, checkpoint=every_epoch)
+    assert "after epoch 2" in softmax().fit(X, Y, checkpoint=every_epoch).report_.notes["Resumed"]
 
 
 def test_settings_may_be_numpys_numbers(every_epoch):
@@ -282,7 +281,7 @@ def test_a_file_that_is_no_whole_checkpoint_is_refused_and_kept(every_epoch):
     ("damage", "problem"),
     [
         (lambda it: it.facts.pop("standing"), "it lacks 'standing'"),
-        (lambda it: it.facts["heading"].update(settings={}), "its version of hamsi was None"),
+        (lambda it: it.facts["heading"].update(settings={}), "its estimator was None"),
         (lambda it: it.facts["heading"].update(parts=0), "parts"),
         (lambda it: it.facts["heading"].update(seed=-1), "seed"),
         (lambda it: it.facts["heading"].update(slot="../a"), "slot"),

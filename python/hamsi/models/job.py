@@ -65,7 +65,7 @@ class Job:
         settings = partial(_binding_settings, estimator, outer_settings or {}, cluster)
         if cluster.size > 1:
             use = {"number of threads": team.parts, "use of a checkpoint": checkpoint is not None}
-            _agree_on(settings() | use, cluster)
+            _agree_on({"version of hamsi": __version__} | settings() | use, cluster)
         files = None
         if checkpoint is not None:
             wanted = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
@@ -95,7 +95,6 @@ def _binding_settings(estimator: Any, outer: Mapping[str, Any], cluster: Cluster
     """Those on which the path of a fit depends."""
     settings = {**settings_of(estimator), **outer}
     return {
-        "version of hamsi": __version__,
         "estimator": type(estimator).__name__,
         "number of processes": cluster.size,
         "instruction set (HAMSI_ISA)": LEVEL,

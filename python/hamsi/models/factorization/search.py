@@ -122,8 +122,8 @@ def similar_items(model: Factors, items: Any, offer: Offer, team: core.Team) -> 
 
 
 def _directions(factors: Floats) -> Floats:
-    lengths = np.linalg.norm(factors.astype(np.float64), axis=1, keepdims=True)
-    return np.divide(factors, np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    lengths = np.sqrt(np.einsum("ij,ij->i", factors, factors, dtype=np.float64))[:, None]
+    return np.divide(factors, np.where(lengths > 0, lengths, 1), out=np.empty_like(factors))
 
 
 def _queries(
