@@ -38,7 +38,7 @@ LIBMF_L2_OVER_DEVIATION = (0.03, 0.045, 0.07, 0.1, 0.14, 0.2)
 LIBMF_EPOCHS = (5, 10, 20, 40)
 
 SPEED_UPS = {"sgd": 4.0, "hamsi": 2.5}
-SGD_EPOCHS = (4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 17, 20)
+SGD_EPOCHS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 17, 20)
 # Epochs are chosen to beat LIBMF by this fraction, so that other seeds are likely to match it.
 MARGIN = 0.0005
 

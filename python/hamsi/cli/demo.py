@@ -6,7 +6,7 @@ from hamsi._outputs import check_outputs, check_plot_suffix
 
 SEEDS = (0, 1, 2)
 # SGD's step falls to zero at its last epoch, so a short fit beats the first part of a long one.
-SGD_EPOCHS = (1, 2, 4, 6, 8, 10, 12, 15, 20)
+SGD_EPOCHS = (1, 2, 3, 4, 5, 7, 10, 14, 20)
 
 
 def demo(
