@@ -27,26 +27,25 @@ std::vector<Index> count_codes(std::span<const Code> codes, Index code_count) {
 }
 
 Route::Route(std::span<const Code> keys, std::span<const Code> target_by_key, Index targets)
-    : places_(std::ssize(keys)) {
+    : targets_(std::ssize(keys)) {
   require(targets >= 1 && targets <= std::numeric_limits<std::uint16_t>::max(),
           "there must be 1 to 65,535 processes");
-  require(rows() <= std::numeric_limits<std::uint32_t>::max(),
-          "a process has 2^32 ratings or more");
   bounds_.resize(targets + 1);
-  const std::vector<Index> counts = count_codes(keys, std::ssize(target_by_key));
-  for (Index key = 0; key < std::ssize(counts); ++key) {
-    require(Range{0, targets}.contains(target_by_key[key]), "there is no such process");
-    bounds_[target_by_key[key] + 1] += counts[key];
+  for (Index row = 0; row < rows(); ++row) {
+    const Code target = look_up(target_by_key, keys[row]);
+    require(Range{0, targets}.contains(target), "there is no such process");
+    targets_[row] = static_cast<std::uint16_t>(target);
+    ++bounds_[target + 1];
   }
   std::partial_sum(bounds_.begin(), bounds_.end(), bounds_.begin());
-  std::vector<std::uint32_t> cursors(bounds_.begin(), bounds_.end());
-  for (Index row = 0; row < rows(); ++row) places_[row] = cursors[target_by_key[keys[row]]]++;
 }
 
 void Route::arrange(std::span<const Code> column, std::span<const Code> recode,
                     std::span<Code> arranged) const {
+  std::vector<Index> cursors = bounds_;
   for (Index row = 0; row < rows(); ++row) {
-    arranged[places_[row]] = recode.empty() ? column[row] : look_up(recode, column[row]);
+    arranged[cursors[targets_[row]]++] =
+        recode.empty() ? column[row] : look_up(recode, column[row]);
   }
 }
 

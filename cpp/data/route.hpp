@@ -17,7 +17,7 @@ class Route {
  public:
   Route(std::span<const Code> keys, std::span<const Code> target_by_key, Index targets);
 
-  [[nodiscard]] Index rows() const { return std::ssize(places_); }
+  [[nodiscard]] Index rows() const { return std::ssize(targets_); }
 
   // Where each target's rows begin in an arranged column, followed by the number of rows.
   [[nodiscard]] const std::vector<Index>& bounds() const { return bounds_; }
@@ -27,7 +27,7 @@ class Route {
                std::span<Code> arranged) const;
 
  private:
-  Buffer<std::uint32_t> places_;  // of each row in an arranged column
+  Buffer<std::uint16_t> targets_;
   std::vector<Index> bounds_;
 };
 
