@@ -1,7 +1,7 @@
 """Matrix factorization past one process, and at 200 million ratings.
 
 Usage: HAMSI_DATA=FOLDER python benchmarks/scaling.py [SECTION ...]
-docs/clusters.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 import json

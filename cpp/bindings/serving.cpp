@@ -57,7 +57,7 @@ py::tuple fold_in_rows(const OwnedModel& owned, const FoldInRule& rule,
                        const OwnedRatings& owned_ratings, const SeenArrays& earlier,
                        const Team& team) {
   const Model model = owned.view();
-  const Ratings ratings = owned_ratings.view();
+  const Ratings& ratings = owned_ratings.view();
   const Index rows = model.users.count;
   require(ratings.user_count == rows, "the ratings are not of these rows");
   const SeenItems seen = seen_of(earlier, rows);

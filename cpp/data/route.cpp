@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "support/require.hpp"
 
@@ -28,7 +29,7 @@ std::vector<Index> count_codes(std::span<const Code> codes, Index code_count) {
 
 Route::Route(std::span<const Code> keys, std::span<const Code> target_by_key, Index targets)
     : targets_(std::ssize(keys)) {
-  require(targets >= 1 && targets <= std::numeric_limits<std::uint16_t>::max(),
+  require(targets >= 1 && std::in_range<std::uint16_t>(targets),
           "there must be 1 to 65,535 processes");
   bounds_.resize(targets + 1);
   for (Index row = 0; row < rows(); ++row) {

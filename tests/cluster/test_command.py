@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 import hamsi
-from cluster_scenarios import frame, ratings, table
 from fitted import weights_of
 from hamsi.cli import main
+from small_data import frame, ratings, table
 
 
 @pytest.fixture

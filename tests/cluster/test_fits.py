@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hamsi
-from cluster_scenarios import RESUMED, SAME_RATINGS, SAME_TABLES, Place, frame, ratings, run, table
+from cluster_scenarios import RESUMED, SAME_RATINGS, SAME_TABLES, Place, run
 from fitted import curves, weights_of
 from hamsi import ClusterError, StopReason
 from hamsi._native.threads import default_jobs, usable_cores
+from small_data import frame, ratings, table
 
 MORE_RATINGS = [
     "split_by_user",

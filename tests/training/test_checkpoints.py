@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import hamsi
-from cluster_scenarios import CrashError, crash_at, frame, ratings, table
+from cluster_scenarios import CrashError, crash_at
 from fitted import curves, weights_of
 from hamsi import (
     Checkpoint,
@@ -28,6 +28,7 @@ from hamsi import (
 )
 from hamsi.solvers import Epoch, Hamsi, Sgd
 from hamsi.storage import files
+from small_data import frame, ratings, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

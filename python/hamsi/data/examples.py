@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hamsi._native import core
 from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import RowError
+from hamsi.data.sparse import is_sparse
 
 SAMPLED_ENTRIES = 20_000
 
@@ -91,11 +92,6 @@ class Examples:
             checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
         answers = self.classes if self.targets is None else self.targets
         return f"{zlib.crc32(answers.data):08x}{checksum:08x}"
-
-
-def is_sparse(features: Any) -> bool:
-    """Whether checked features are a CSR matrix, and not an array."""
-    return not isinstance(features, np.ndarray)
 
 
 def compile_features(matrix: Any) -> core.Features32:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from hamsi._native import LEVEL, core
-from hamsi.data.examples import Examples, is_sparse
+from hamsi.data.examples import Examples
 from hamsi.data.ratings import Ratings
 from hamsi.data.shards import Ownership
+from hamsi.data.sparse import is_sparse
 from hamsi.models.linear.objective import Shape
 from hamsi.models.linear.smoothing import SmoothedHinge
 from hamsi.models.memory import Footprint

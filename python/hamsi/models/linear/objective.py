@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
-from hamsi.data.examples import Examples, compile_features, is_sparse, refuse_non_finite
+from hamsi.data.examples import Examples, compile_features, refuse_non_finite
+from hamsi.data.sparse import is_sparse
 from hamsi.solvers.dealing import Subsets
 from hamsi.solvers.objective import Objective, Vector
 
