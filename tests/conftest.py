@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import matplotlib as mpl
@@ -8,6 +9,8 @@ from hypothesis import settings
 from hamsi.data.synthetic import synthetic_ratings
 
 mpl.use("Agg")
+# A shell starts a background job with Ctrl-C ignored, but several tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

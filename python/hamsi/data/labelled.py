@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi.data.splits import stratified_rows
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -70,14 +72,3 @@ class Labelled:
         if not chosen.any():
             raise ValueError(f"{self} are too few to hold out {100 * fraction:g}% of each class")
         return self[~chosen], self[chosen]
-
-
-def stratified_rows(classes: NDArray[Any], fraction: float, seed: int) -> NDArray[np.bool_]:
-    """A fraction of each class. Unlike scikit-learn's split, it leaves a rare class to training."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
-    counts = np.bincount(classes)
-    place_in_class = np.arange(len(classes)) - (counts.cumsum() - counts)[classes[order]]
-    quotas = np.minimum(np.rint(counts * fraction), counts - 1)
-    chosen = np.zeros(len(classes), bool)
-    chosen[order] = place_in_class < quotas[classes[order]]
-    return chosen

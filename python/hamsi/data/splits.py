@@ -86,5 +86,16 @@ def fold_numbers(pairs: Pairs, k: int, seed: int) -> NDArray[np.intp]:
     return folds[groups]
 
 
+def stratified_rows(classes: NDArray[Any], fraction: float, seed: int) -> NDArray[np.bool_]:
+    """A fraction of each class. Unlike scikit-learn's split, it leaves a rare class to training."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
+    counts = np.bincount(classes)
+    place_in_class = np.arange(len(classes)) - (counts.cumsum() - counts)[classes[order]]
+    quotas = np.minimum(np.rint(counts * fraction), counts - 1)
+    chosen = np.zeros(len(classes), bool)
+    chosen[order] = place_in_class < quotas[classes[order]]
+    return chosen
+
+
 def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(check_count("seed", seed, 0, 2**64 - 1))

@@ -23,7 +23,7 @@ from hamsi.training.report import Report
 
 
 class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
-    """The base of every classifier. Subclasses give `decision_function` and `_mean_loss`."""
+    """The base of every classifier. Subclasses give `decision_function`."""
 
     class_weight: dict[Any, float] | str | None
     classes_: NDArray[Any]
@@ -57,9 +57,6 @@ class Classifier(ClassifierMixin, Tabular[Parameters]):  # type: ignore[misc]
             self._mean_loss(parameters, examples),
         )
         return replace(report, test=scores)
-
-    def _mean_loss(self, parameters: Parameters, examples: Examples) -> float:
-        raise NotImplementedError
 
     def _store_columns(self, contents: Contents) -> Contents:
         contents.put_labels("classes", self.classes_)

@@ -19,8 +19,8 @@ from hamsi._files import PathLike
 from hamsi.cluster import Cluster
 from hamsi.data.arrays import as_column, refuse_rows
 from hamsi.data.examples import Examples, check_finite
-from hamsi.data.labelled import stratified_rows
 from hamsi.data.sparse import check_indices
+from hamsi.data.splits import stratified_rows
 from hamsi.models.base import AUTO_FRACTION, Estimator
 from hamsi.models.job import Callbacks, Job
 from hamsi.models.problem import NO_SHARE, Division, Parameters, Problem, first_split
@@ -149,6 +149,9 @@ class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
 
     def _contents(self) -> Contents:
         return self._to_contents(self._store(self._fitted))
+
+    def _mean_loss(self, parameters: Parameters, examples: Examples) -> float:
+        raise NotImplementedError
 
     def _store(self, parameters: Parameters) -> Contents:
         raise NotImplementedError
