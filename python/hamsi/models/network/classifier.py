@@ -12,6 +12,7 @@ from hamsi.models.network.estimator import Network
 from hamsi.models.network.weights import Activation, Scaling, Weights
 from hamsi.solvers.face import Solver
 from hamsi.solvers.objective import Vector
+from hamsi.storage.contents import Contents, expect
 from hamsi.training.early_stopping import EarlyStopping
 
 
@@ -83,6 +84,11 @@ class MLPClassifier(ProbabilisticClassifier[Weights], Network):
         """Each class's score. With two classes there is one score, which favours the second."""
         scores = self._raw_outputs(X)
         return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def _restore(self, contents: Contents) -> Weights:
+        weights = super()._restore(contents)
+        expect(weights.shape.sizes[-1] == self._outputs(), "its layers do not match its classes")
+        return weights
 
     def _target_scaling(self, examples: Examples) -> Scaling:
         return Scaling(np.zeros(self._outputs()), np.ones(self._outputs()))
