@@ -8,7 +8,7 @@
 namespace hamsi::factorization {
 namespace {
 
-// These suit seven sets of ratings alike, at ranks 4 to 512. A third more or less changes little.
+// These suit seven sets of ratings at rank 32, and the four of them tried at ranks 4 to 512.
 constexpr float kGainAtOneRating = 7.6F;
 constexpr float kPadding = 30;
 constexpr float kBiasShare = 0.25F;
