@@ -12,14 +12,13 @@ from typing import Any
 from labelled_sets import cache_folder
 from linear_problem import Problem
 from peers.linear import Method
+from timing import PAUSE_SECONDS
 
 from hamsi.experiments.tables import duration
 
 ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 5, 3, 10.0
 # One timing in a search is rough, so a solver stays in until it is this many times the fastest.
 DOUBT = 1.5
-# Idle threads of OpenMP and BLAS spin for a while, and would slow the next library's fit.
-PAUSE_SECONDS = 0.15
 
 
 class UnreachedError(RuntimeError):

@@ -7,7 +7,7 @@ docs/classifier-benchmarks.md gives the method.
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import mean, median
 from typing import Any
@@ -18,15 +18,15 @@ from claims import Claim, Section, show
 from labelled_sets import fashion
 from peers.networks import ScikitLearn, Torch
 from threadpoolctl import threadpool_limits
-from timing import ROUNDS, medians, seconds_of, speed_up
+from timing import PAUSE_SECONDS, ROUNDS, medians, seconds_of, speed_up
 
 from hamsi import MLPClassifier
+from hamsi.solvers import Adam
 
 THREADS = 2
 USUAL = (256, 128)
 GOAL = 0.885
 MOST_EPOCHS = 30
-PAUSE = 0.15  # A peer's threads spin for a while after its turn.
 
 X, Y = fashion("train")
 TEST_X, TEST_Y = fashion("t10k")
@@ -38,27 +38,19 @@ def ours(**settings: Any) -> MLPClassifier:
 
 
 def epochs(hidden: tuple[int, ...], batch: int, wanted: float, *, both: bool) -> Iterator[Claim]:
-    """The peers take their turns between our epochs, while our clock is stopped."""
-    peers = {"PyTorch": Torch(X, Y, hidden, batch)}
+    """Ours is what the training loop does for each: the solver's epoch, and the training error."""
+    objective = ours(hidden_layer_sizes=hidden).objective(X, Y)
+    run = Adam(batch_size=batch).start(objective, objective.start())
+    jobs: dict[str, Callable[[], object]] = {
+        "hamsi": lambda: (run.advance(), objective.training_error(run.x)),
+        "PyTorch": Torch(X, Y, hidden, batch).epoch,
+    }
     if both:
-        peers["scikit-learn"] = ScikitLearn(X, Y, hidden, batch)
-    times: dict[str, list[float]] = {name: [] for name in ["hamsi", *peers]}
-    resumed = [time.perf_counter()]
-
-    def take_turns(_: object) -> None:
-        times["hamsi"].append(time.perf_counter() - resumed[0])
-        for name, peer in peers.items():
-            times[name].append(seconds_of(peer.epoch))
-            time.sleep(PAUSE)
-        resumed[0] = time.perf_counter()
-
-    ours(hidden_layer_sizes=hidden, batch_size=batch, max_epochs=ROUNDS).fit(
-        X, Y, callbacks=take_turns
-    )
-    middle = {name: median(seconds) for name, seconds in times.items()}
-    fastest = min(peers, key=middle.__getitem__)
+        jobs["scikit-learn"] = ScikitLearn(X, Y, hidden, batch).epoch
+    times = medians(jobs, PAUSE_SECONDS)
+    mine, fastest = times.pop("hamsi"), min(times, key=times.__getitem__)
     subject = f"An epoch of 784-{'-'.join(map(str, hidden))}-10 at batch {batch}"
-    yield speed_up(subject, middle["hamsi"], fastest, middle[fastest], wanted)
+    yield speed_up(subject, mine, fastest, times[fastest], wanted)
 
 
 def accuracy() -> Iterator[Claim]:

@@ -17,12 +17,13 @@ from typing import Any
 
 import numpy as np
 from claims import Claim, Section, show
+from peers.bare_numpy import predict_rows
 from peers.child import in_child
 from peers.factors import FactorModel, Rows
 from peers.libmf import train as train_libmf
 from scipy.sparse import csr_matrix
 from shaped_ratings import Shape
-from timing import ROUNDS, medians, seconds_of, speed_up
+from timing import PAUSE_SECONDS, ROUNDS, medians, seconds_of, speed_up
 
 import hamsi
 from hamsi import MatrixFactorization, Ratings
@@ -158,7 +159,7 @@ def lists(*cases: Case) -> Iterator[Claim]:
             on_threads = {
                 n: threadpool_limits.wrap(n, "blas")(theirs) for n in {1, min(2, case.threads)}
             }
-            seconds = medians({"ours": ours, **on_threads}, pause=0.15)
+            seconds = medians({"ours": ours, **on_threads}, PAUSE_SECONDS)
             yield speed_up(
                 f"{case}, {name}", seconds.pop("ours"), "implicit", min(seconds.values()), 2
             )
@@ -222,10 +223,7 @@ def chores() -> Iterator[Claim]:
         for ids, column in zip((model.user_ids_, model.item_ids_), pairs.T, strict=True)
     )
     columns = ratings.user_column.codes, ratings.item_column.codes, ratings.values
-
-    def predict() -> Any:
-        products = np.einsum("ij,ij->i", model.user_factors_[users], model.item_factors_[items])
-        return products + model.user_biases_[users] + model.item_biases_[items] + model.mean_
+    predict = partial(predict_rows, model, users, items)
 
     def split() -> Any:
         held_out = np.random.default_rng(0).random(len(ratings)) < 0.1

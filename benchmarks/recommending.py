@@ -19,6 +19,7 @@ import numpy as np
 from claims import Claim, Section, show
 from factorization import CHOOSING_SEED, MARGIN, REPORTED_SEEDS, THREADS, figure, race
 from peak_memory import peak_bytes_of_fit
+from peers.bare_numpy import predict_rows
 from peers.cmfrec import cmfrec
 from rating_sets import rating_set
 from scipy.sparse import csr_matrix
@@ -95,11 +96,7 @@ def predict() -> Iterator[Claim]:
     users, items = (
         generator.integers(len(ids), size=PAIRS) for ids in (model.user_ids_, model.item_ids_)
     )
-
-    def with_numpy() -> Any:
-        products = np.einsum("ij,ij->i", model.user_factors_[users], model.item_factors_[items])
-        return products + model.user_biases_[users] + model.item_biases_[items] + model.mean_
-
+    with_numpy = partial(predict_rows, model, users, items)
     ours = partial(model.predict, model.user_ids_[users], model.item_ids_[items], clip=False)
     np.testing.assert_allclose(ours(), with_numpy(), atol=1e-4)
     seconds = medians({"ours": ours, "NumPy": with_numpy})

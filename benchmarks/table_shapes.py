@@ -5,11 +5,9 @@ docs/classifier-benchmarks.md gives the method.
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -17,13 +15,13 @@ import torch
 from claims import Claim, Section, show
 from labelled_sets import SHAPES, labelled_set
 from linear_problem import ALPHA, Problem, Weights
-from linear_race import PAUSE_SECONDS, UnreachedError, fastest, fit_once, race, remembered_fit
+from linear_race import UnreachedError, fastest, fit_once, race, remembered_fit
 from peers.linear import THREADS, Method, methods_for
 from peers.networks import ScikitLearn, Torch
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
-from timing import seconds_of, speed_up
+from timing import PAUSE_SECONDS, medians, speed_up
 
 from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression
 from hamsi.experiments.machine import this_machine
@@ -79,12 +77,7 @@ def network(table: str, jobs: int) -> Claim:
     }
     if sparse.issparse(X):  # It steps on every weight, which is far slower.
         del fits["scikit-learn"]
-    times: dict[str, list[float]] = {name: [] for name in fits}
-    for _ in range(NETWORK_ROUNDS):
-        for name, fit in fits.items():
-            time.sleep(PAUSE_SECONDS)
-            times[name].append(seconds_of(fit))
-    middle = {name: median(seconds) for name, seconds in times.items()}
+    middle = medians(fits, PAUSE_SECONDS, NETWORK_ROUNDS)
     ours, best = middle.pop("hamsi"), min(middle, key=middle.__getitem__)
     return speed_up(f"{table}, network, n_jobs={jobs}", ours, best, middle[best], WANTED)
 

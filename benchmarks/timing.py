@@ -10,6 +10,8 @@ from claims import Claim
 from hamsi.experiments.tables import duration
 
 ROUNDS = 5
+# Idle threads of OpenMP and BLAS spin for a while, and would slow the next library's job.
+PAUSE_SECONDS = 0.15
 
 
 def seconds_of(job: Callable[[], object]) -> float:
@@ -19,7 +21,9 @@ def seconds_of(job: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def medians(jobs: Mapping[Any, Callable[[], object]], pause: float = 0.0) -> dict[Any, float]:
+def medians(
+    jobs: Mapping[Any, Callable[[], object]], pause: float = 0.0, rounds: int = ROUNDS
+) -> dict[Any, float]:
     """The jobs take turns, after a round that warms them up.
 
     A `pause` before each lets the last one's threads stop spinning, which matters to short jobs.
@@ -29,8 +33,8 @@ def medians(jobs: Mapping[Any, Callable[[], object]], pause: float = 0.0) -> dic
         time.sleep(pause)
         return seconds_of(job)
 
-    rounds = [{name: timed(job) for name, job in jobs.items()} for _ in range(ROUNDS + 1)]
-    return {name: median(each[name] for each in rounds[1:]) for name in jobs}
+    times = [{name: timed(job) for name, job in jobs.items()} for _ in range(rounds + 1)]
+    return {name: median(each[name] for each in times[1:]) for name in jobs}
 
 
 def speed_up(subject: str, ours: float, peer: str, theirs: float, wanted: float) -> Claim:
