@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from estimators import CASES
 from hamsi import EarlyStopping, MatrixFactorization, StopReason
 from hamsi._native import core
+from hamsi._native.control_groups import core_limits
 from hamsi._native.threads import default_jobs, make_team, usable_cores
 from hamsi.solvers import Sgd
 
@@ -102,6 +103,25 @@ def test_the_default_threads_follow_the_affinity():
         assert default_jobs() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, [2]),
+        ("0::/", {"cpu.max": "max 100000"}, []),
+        ("0::/job/task", {"job/cpu.max": "3000 1000", "job/task/cpu.max": "max 1000"}, [3]),
+        ("4:cpu,cpuacct:/a", {"cpu/cpu.cfs_quota_us": "5", "cpu/cpu.cfs_period_us": "10"}, [1]),
+        ("4:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "10"}, []),
+        ("4:cpuset:/", {"cpu/cpu.cfs_quota_us": "5", "cpu/cpu.cfs_period_us": "10"}, []),
+    ],
+)
+def test_a_quota_of_cpu_time_counts_as_cores(tmp_path, line, files, cores):
+    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": line, **named}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert list(core_limits(tmp_path)) == cores
 
 
 def test_joblib_workers_share_the_cores(monkeypatch):

@@ -1,26 +1,27 @@
 """How many threads to use."""
 
 import os
+import sys
 from functools import cache
 
 from hamsi._checks import check_count
 from hamsi._native import core
+from hamsi._native.control_groups import core_limits
 
 MAX_JOBS = 1024
 
 
 def usable_cores() -> int:
     """The cores that the process's affinity and its container's quota allow."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    return _cores_within_quota(allowed)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize
+    return min(allowed, _cores_within_quota())
 
 
 @cache
-def _cores_within_quota(affinity: int | None) -> int:
-    # Reading the quota takes longer than a small prediction, so it is read once per affinity.
-    from joblib import cpu_count
-
-    return int(cpu_count())
+def _cores_within_quota() -> int:
+    # joblib's `cpu_count` takes longer to import than a small fit takes, and misses a batch job's
+    # quota. Reading the quota takes longer than a small prediction, so it is read once.
+    return min([os.cpu_count() or 1, *core_limits()])
 
 
 def default_jobs() -> int:

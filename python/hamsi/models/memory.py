@@ -2,12 +2,11 @@
 
 import os
 import resource
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from hamsi._native.control_groups import memory_limits
 from hamsi.models.job import Job
 
 # Beside the solver's own vectors: the start or the best epoch, the last one, and the model.
@@ -79,24 +78,7 @@ def memory_in_use() -> int:
 @cache
 def machine_memory(root: Path = Path("/")) -> int:
     """The bytes of physical memory, or the limit of a container or a batch job if that is lower."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for path in _limit_files(root):
-        with suppress(OSError, ValueError):  # A group without a limit says "max".
-            limits.append(int(path.read_text()))
-    return min(limits)
-
-
-def _limit_files(root: Path) -> Iterator[Path]:
-    """Those of this process's control group and of each group above it, in either version."""
-    listing = root / "proc/self/cgroup"
-    for line in listing.read_text().splitlines() if listing.is_file() else ():
-        _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for each in (group, *group.parents):
-            if not controllers:
-                yield root / "sys/fs/cgroup" / each / "memory.max"
-            elif "memory" in controllers.split(","):
-                yield root / "sys/fs/cgroup/memory" / each / "memory.limit_in_bytes"
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *memory_limits(root)])
 
 
 def _amount(count: int) -> str:
