@@ -39,6 +39,7 @@ def ids(call):
     for kind in str, object:
         call(core.number_texts, np.array(["ş", "b", "ş"], kind))
     found = call(core.IdIndex.find, index, column, team)
+    call(core.first_rows, found, 3, codes(4, 2), 2, team)
     return call(core.group_codes, found, 3, codes(4, 4), team)[1]
 
 

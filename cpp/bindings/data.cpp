@@ -1,11 +1,11 @@
 #include <cstring>
-#include <limits>
 #include <string_view>
 #include <vector>
 
 #include "bindings/bindings.hpp"
 #include "data/groups.hpp"
 #include "data/id_index.hpp"
+#include "data/repeats.hpp"
 #include "data/texts.hpp"
 
 namespace hamsi::bindings {
@@ -36,8 +36,6 @@ void bind_id_type(py::module_& module, py::class_<IdIndex>& index_class) {
 
 py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array<Code>& code_array,
                       const Team& team) {
-  require(Range{0, std::numeric_limits<Code>::max()}.contains(key_count),
-          "the number of keys is out of range");
   const auto keys = span_of(key_array);
   const auto codes = span_of(code_array, key_array.size());
   std::vector<Index> starts;
@@ -45,6 +43,15 @@ py::tuple group_codes(const Array<Code>& key_array, Index key_count, const Array
     starts = group_values(keys, key_count, codes, target, team);
   });
   return py::make_tuple(Array<Index>(std::ssize(starts), starts.data()), grouped);
+}
+
+auto first_rows(const Array<Code>& user_array, Index user_count, const Array<Code>& item_array,
+                Index item_count, const Team& team) {
+  const auto users = span_of(user_array);
+  const auto items = span_of(item_array, user_array.size());
+  return filled<Index>(user_array.size(), [&](std::span<Index> target) {
+    find_first_rows(users, user_count, items, item_count, target, team);
+  });
 }
 
 // Rows of fixed width are compared as bytes. Objects must all be plain, well-formed strings.
@@ -77,6 +84,7 @@ void bind_data(py::module_& module) {
   index_class.def(py::init([](const Array<std::int64_t>& ids) { return IdIndex(span_of(ids)); }));
   module.def("number_texts", &number_column);
   module.def("group_codes", &group_codes);
+  module.def("first_rows", &first_rows);
   bind_id_type<std::int32_t>(module, index_class);
   bind_id_type<std::int64_t>(module, index_class);
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "bindings/bindings.hpp"
+#include "data/groups.hpp"
 #include "data/route.hpp"
 #include "support/team.hpp"
 

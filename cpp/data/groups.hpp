@@ -11,6 +11,12 @@
 
 namespace hamsi {
 
+// Refuses a number of distinct codes that `Code` cannot hold, before a table is made for them.
+void require_code_count(Index code_count);
+
+// How often each code occurs.
+std::vector<Index> count_codes(std::span<const Code> codes, Index code_count);
+
 struct Ignore {
   void operator()(Index /*position*/) const {}
 };
@@ -22,16 +28,13 @@ template <class Place, class Expect = Ignore>
 std::vector<Index> group_by_key(std::span<const Code> keys, Index key_count, const Team& team,
                                 const Place& place, const Expect& expect = {}) {
   constexpr Index kRowsAhead = 32;
+  require_code_count(key_count);
   const Index size = std::ssize(keys);
   // Each part has a table of its own, as long as there are enough rows to pay for the tables.
   const Team workers = team.limited_to(size / (key_count + 4096));
-  std::vector<std::vector<Index>> cursors(workers.parts(), std::vector<Index>(key_count));
+  std::vector<std::vector<Index>> cursors(workers.parts());
   workers.run([&](int part) {
-    const Range rows = share(size, part, workers.parts());
-    for (const Code key : rows.of(keys)) {
-      require(Range{0, key_count}.contains(key), "a code is out of range");
-      ++cursors[part][key];
-    }
+    cursors[part] = count_codes(share(size, part, workers.parts()).of(keys), key_count);
   });
   std::vector<Index> starts(key_count + 1, size);
   Index position = 0;

@@ -1,6 +1,5 @@
 #include "data/route.hpp"
 
-#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -15,17 +14,6 @@ Code look_up(std::span<const Code> table, Code code) {
 }
 
 }  // namespace
-
-std::vector<Index> count_codes(std::span<const Code> codes, Index code_count) {
-  require(Range{0, std::numeric_limits<Code>::max()}.contains(code_count),
-          "the number of codes is out of range");
-  std::vector<Index> counts(code_count);
-  for (const Code code : codes) {
-    require(Range{0, code_count}.contains(code), "a code is out of range");
-    ++counts[code];
-  }
-  return counts;
-}
 
 Route::Route(std::span<const Code> keys, std::span<const Code> target_by_key, Index targets)
     : targets_(std::ssize(keys)) {

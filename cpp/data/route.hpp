@@ -9,9 +9,6 @@
 
 namespace hamsi {
 
-// How often each code occurs.
-std::vector<Index> count_codes(std::span<const Code> codes, Index code_count);
-
 // The processes that the rows of a table are to be sent to, by the key of each row.
 class Route {
  public:

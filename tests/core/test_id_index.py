@@ -29,3 +29,14 @@ def test_long_strided_columns_match_numpy(threads, dtype, spacing):
     ids, codes = np.unique(column, return_inverse=True)
     assert_array_equal(core.distinct_ids(column, team), ids)
     assert_array_equal(core.IdIndex(ids.astype(np.int64)).find(column, team), codes)
+
+
+@pytest.mark.parametrize("parts", [1, 2, 5])
+@pytest.mark.parametrize(
+    ("rows", "users", "items"), [(0, 0, 0), (40, 3, 4), (50_000, 1, 900), (50_000, 30_000, 3)]
+)
+def test_the_first_row_of_each_pair_matches_numpy(parts, rows, users, items):
+    pairs = (np.random.default_rng(0).random((2, rows)) ** 2 * [[users], [items]]).astype(np.int32)
+    _, firsts, places = np.unique(pairs, axis=1, return_index=True, return_inverse=True)
+    found = core.first_rows(pairs[0], users, pairs[1], items, core.Team(parts, 2))
+    assert_array_equal(found, firsts[places.ravel()])

@@ -34,6 +34,18 @@ def frozen(array: NDArray[T]) -> NDArray[T]:
     return array
 
 
+def picked_rows(column: NDArray[T], rows: slice | NDArray[Any]) -> NDArray[T]:
+    """A read-only copy of some rows."""
+    return frozen(column[rows].copy() if isinstance(rows, slice) else column[rows])
+
+
+def is_masked(data: Any) -> bool:
+    """Whether this is an array with a masked entry. Plain ones are spared the import of `np.ma`."""
+    if type(data) is np.ndarray:
+        return False
+    return isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data)
+
+
 def as_array(data: Any) -> NDArray[Any]:
     """`data` as an array, with no copy if it is one."""
     # NumPy would turn [1, "a"] into text, and [2**63, -1] into floats.
@@ -45,7 +57,7 @@ def as_column(data: Any, name: str) -> NDArray[Any]:
     column = as_array(data)
     if column.ndim != 1:
         raise ValueError(f"the {name}s must be one column, but their shape is {column.shape}")
-    if isinstance(data, np.ma.MaskedArray):
+    if is_masked(data):
         refuse_rows(np.ma.getmaskarray(data), column, f"the {name} is masked")
     return column
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi._native.threads import make_team
 from hamsi.data.columns import PAIR_ROLES, ColumnChoice, Role, find_columns
 
 
@@ -19,21 +18,16 @@ def is_frame(data: object) -> bool:
 def frame_columns(
     frame: Any, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
 ) -> dict[Role, Any]:
-    """The frame's columns, by role. They are arrays, but for ids of text."""
+    """The frame's columns, by role. They are arrays, but ids stay series for `factorized_texts`."""
     import narwhals
 
     table = narwhals.from_native(frame, eager_only=True)
     positions = find_columns([str(name) for name in table.columns], required, chosen)
     columns = {role: table.get_column(table.columns[i]) for role, i in positions.items()}
-    return {
-        role: column.to_native()
-        if role in PAIR_ROLES and _holds_only_text(column)
-        else column.to_numpy()
-        for role, column in columns.items()
-    }
+    return {role: it if role in PAIR_ROLES else it.to_numpy() for role, it in columns.items()}
 
 
-def factorized_texts(column: Any) -> tuple[list[str], NDArray[Any]] | None:
+def factorized_texts(column: Any, team: core.Team) -> tuple[list[str], NDArray[Any]] | None:
     """A series' distinct texts and each row's place among them, or None if it is anything else."""
     if not hasattr(column, "to_numpy"):
         return None
@@ -47,17 +41,15 @@ def factorized_texts(column: Any) -> tuple[list[str], NDArray[Any]] | None:
         numbers = categories.to_physical()
         first_rows = numbers.arg_unique()
         index = core.IdIndex(numbers.gather(first_rows).to_numpy().astype(np.int64))
-        return categories.gather(first_rows).to_list(), index.find(
-            numbers.to_numpy().view(np.int32), make_team()
-        )
+        places = index.find(numbers.to_numpy().view(np.int32), team)
+        return categories.gather(first_rows).to_list(), places
     if series.implementation.is_pyarrow():
-        encoded = column.cast("large_string").combine_chunks().dictionary_encode()
+        encoded = series.to_native().cast("large_string").combine_chunks().dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    places, distinct = column.factorize()
+    places, distinct = series.to_native().factorize()
     texts = distinct.tolist()
-    return (
-        (texts, places) if set(map(type, texts)) == {str} else None
-    )  # Categories may be anything.
+    all_text = set(map(type, texts)) == {str}  # Categories may be anything.
+    return (texts, places) if all_text else None
 
 
 def _holds_only_text(series: Any) -> bool:

@@ -1,5 +1,6 @@
 """User and item ids, and the codes that stand for them in the core."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.data.arrays import RowError, as_column, frozen, refuse_rows
+from hamsi.data.arrays import RowError, as_column, frozen, picked_rows, refuse_rows
 from hamsi.data.frames import factorized_texts
 
 Codes = NDArray[np.int32]
 IdKind = Literal["integer", "text"]
+
+# The one spelling of each integer. Any other, such as 007, +7 or 7.0, is text.
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,38}")
 
 _INT64 = np.iinfo(np.int64)
 
@@ -42,7 +46,7 @@ class Vocabulary:
 
     def find(self, ids: Any, name: str, team: core.Team) -> Codes:
         """The codes of a column of ids. `name` says what they are, for errors."""
-        ids = _as_encoded_by_its_library(ids)
+        ids = _as_encoded_by_its_library(ids, team)
         if not isinstance(ids, IdColumn):
             column = as_column(ids, f"{name} id")
             if self.kind == "integer" and _fits_core(column):
@@ -106,13 +110,16 @@ class IdColumn:
 
     def take(self, rows: Any, team: core.Team) -> "IdColumn":
         """Some rows, with a vocabulary of just their ids."""
-        used = _encode_integers(self.codes[rows], team)
-        return IdColumn(Vocabulary(self.vocabulary.ids[used.vocabulary.ids]), used.codes)
+        codes = picked_rows(self.codes, rows)
+        used = core.distinct_ids(codes, team)
+        if len(used) < len(self.vocabulary):
+            codes = frozen(core.IdIndex(used).find(codes, team))
+        return IdColumn(Vocabulary(self.vocabulary.ids[used]), codes)
 
 
 def encode(ids: Any, name: str, team: core.Team, *, as_text: bool = False) -> IdColumn:
     """Check and encode a column of integer or text ids. `as_text` turns integers into text."""
-    ids = _as_encoded_by_its_library(ids)
+    ids = _as_encoded_by_its_library(ids, team)
     if not isinstance(ids, IdColumn):
         column = as_column(ids, f"{name} id")
         if column.dtype.kind == "f":
@@ -129,9 +136,9 @@ def encode(ids: Any, name: str, team: core.Team, *, as_text: bool = False) -> Id
     return encoded
 
 
-def _as_encoded_by_its_library(ids: Any) -> Any:
+def _as_encoded_by_its_library(ids: Any, team: core.Team) -> Any:
     """A frame's column of text, without making a Python string for each row."""
-    found = factorized_texts(ids)
+    found = factorized_texts(ids, team)
     return ids if found is None else IdColumn.from_labels(*found)
 
 

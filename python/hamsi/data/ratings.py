@@ -10,7 +10,7 @@ from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
 from hamsi._native.threads import make_team
 from hamsi.data import splits
-from hamsi.data.arrays import as_floats, as_times, frozen, refuse_rows
+from hamsi.data.arrays import as_floats, as_times, picked_rows, refuse_rows
 from hamsi.data.columns import RATING_ROLES, ColumnChoice
 from hamsi.data.frames import frame_columns
 from hamsi.data.ids import IdColumn, encode
@@ -59,12 +59,17 @@ class Ratings:
 
     @classmethod
     def of_checked(
-        cls, users: IdColumn, items: IdColumn, values: NDArray[Any], weights: NDArray[Any] | None
+        cls,
+        users: IdColumn,
+        items: IdColumn,
+        values: NDArray[Any],
+        weights: NDArray[Any] | None,
+        timestamps: NDArray[Any] | None = None,
     ) -> Self:
         """Ratings on columns that came from other ratings, and so need no check and no copy."""
         ratings = cls.__new__(cls)
         ratings.user_column, ratings.item_column = users, items
-        ratings.values, ratings.weights, ratings.timestamps = values, weights, None
+        ratings.values, ratings.weights, ratings.timestamps = values, weights, timestamps
         return ratings
 
     @classmethod
@@ -152,12 +157,12 @@ class Ratings:
         if isinstance(picked, np.ndarray) and picked.dtype == bool and len(picked) == len(self):
             picked = np.flatnonzero(picked)  # Each column would otherwise search the mask again.
         team = make_team()
-        return Ratings(
+        return Ratings.of_checked(
             self.user_column.take(picked, team),
             self.item_column.take(picked, team),
-            self.values[picked],
-            None if self.weights is None else self.weights[picked],
-            None if self.timestamps is None else self.timestamps[picked],
+            picked_rows(self.values, picked),
+            None if self.weights is None else picked_rows(self.weights, picked),
+            None if self.timestamps is None else picked_rows(self.timestamps, picked),
         )
 
     def split(
@@ -175,10 +180,10 @@ class Ratings:
         check_number("test", test, positive=True, below=1)
         check_choice("by", by, ("random", "time", "hash"))
         if by == "time":
-            return self._divide(splits.latest(self._pair_keys(), self._times(), test))
+            return self._divide(splits.latest(self._pairs(), self._times(), test))
         if by == "hash":
             return self._divide(splits.hash_draws(self.user_column, self.item_column, seed) < test)
-        return self._divide(splits.random_draws(self._pair_keys(), seed) < test)
+        return self._divide(splits.at_random(self._pairs(), test, seed))
 
     def leave_out(
         self, n: int = 1, seed: int = 0, *, by: Literal["random", "time"] = "random"
@@ -188,7 +193,7 @@ class Ratings:
         A user with no more than n items stays whole in the training part.
         """
         check_choice("by", by, ("random", "time"))
-        pairs = self._pair_keys()
+        pairs = self._pairs()
         priorities = self._times() if by == "time" else splits.random_draws(pairs, seed)
         return self._divide(
             splits.last_of_each(self.user_column.codes, pairs, priorities, check_count("n", n))
@@ -196,7 +201,7 @@ class Ratings:
 
     def folds(self, k: int = 5, seed: int = 0) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """The training and test row numbers of k random folds, as scikit-learn's `cv=` takes."""
-        folds = splits.fold_numbers(self._pair_keys(), check_count("k", k, 2), seed)
+        folds = splits.fold_numbers(self._pairs(), check_count("k", k, 2), seed)
         return [(np.flatnonzero(folds != i), np.flatnonzero(folds == i)) for i in range(k)]
 
     def fingerprint(self, team: core.Team | None = None) -> str:
@@ -247,11 +252,10 @@ class Ratings:
             raise ValueError("these ratings have no timestamps, so they cannot be split by time")
         return self.timestamps
 
-    def _pair_keys(self) -> NDArray[np.int64]:
-        return self.user_column.codes * np.int64(len(self.item_ids)) + self.item_column.codes
+    def _pairs(self) -> splits.Pairs:
+        return splits.first_rows(self.user_column, self.item_column)
 
     def _latest_rows(self) -> NDArray[np.intp]:
         times = np.arange(len(self)) if self.timestamps is None else self.timestamps
         newest_first = np.argsort(times, kind="stable")[::-1]
-        _, latest = np.unique(self._pair_keys()[newest_first], return_index=True)
-        return frozen(np.sort(newest_first[latest]))
+        return np.sort(splits.first_of_each_pair(self._pairs(), newest_first))

@@ -1,4 +1,4 @@
-"""Chooses rows to hold out. `pairs` has one key for each row, equal for the same user and item."""
+"""Chooses rows to hold out. For each row, `pairs` has the first with the same user and item."""
 
 from hashlib import blake2b
 from typing import Any
@@ -14,23 +14,20 @@ from hamsi.data.ids import Codes, IdColumn
 Pairs = NDArray[np.int64]
 
 
-def first_rows(pairs: Pairs) -> NDArray[np.intp]:
-    """For each row, the first one that has the same pair."""
-    # A plain sort is ten times faster than one that tracks rows, and repeats are rare.
-    ascending = np.sort(pairs)
-    again, rows = ascending[1:][ascending[1:] == ascending[:-1]], np.arange(len(pairs))
-    if len(again):
-        groups = core.IdIndex(again).find(pairs, make_team())
-        repeated = np.flatnonzero(groups < len(again))
-        first = np.full(len(again), len(pairs))
-        np.minimum.at(first, groups[repeated], repeated)
-        rows[repeated] = first[groups[repeated]]
-    return rows
+def first_rows(users: IdColumn, items: IdColumn) -> Pairs:
+    """The `pairs` of two columns."""
+    counts = len(users.vocabulary), len(items.vocabulary)
+    return core.first_rows(users.codes, counts[0], items.codes, counts[1], make_team())
 
 
 def random_draws(pairs: Pairs, seed: int) -> NDArray[np.float64]:
     """A uniform number for each row, which repeats of a pair share."""
-    return _generator(seed).random(len(pairs)).take(first_rows(pairs))
+    return _generator(seed).random(len(pairs)).take(pairs)
+
+
+def at_random(pairs: Pairs, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """The rows whose `random_draws` are below the fraction."""
+    return (_generator(seed).random(len(pairs)) < fraction).take(pairs)
 
 
 def hash_draws(users: IdColumn, items: IdColumn, seed: int) -> NDArray[np.float64]:
@@ -58,16 +55,23 @@ def latest(pairs: Pairs, times: NDArray[Any], fraction: float) -> NDArray[np.boo
         return np.zeros(0, bool)
     earlier = max(1, round(len(times) * (1 - fraction)))
     late = times > np.partition(times, earlier - 1)[earlier - 1]
-    groups = first_rows(pairs)
     rated_early = np.zeros(len(pairs), bool)
-    rated_early[groups[~late]] = True
-    return ~rated_early[groups]
+    rated_early[pairs[~late]] = True
+    return ~rated_early[pairs]
+
+
+def first_of_each_pair(pairs: Pairs, order: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The rows of `order` without those whose pair came earlier in it."""
+    ordered, places = pairs[order], np.arange(len(order))
+    earliest = np.full(len(pairs), len(order))
+    np.minimum.at(earliest, ordered, places)
+    return order.compress(earliest[ordered] == places)
 
 
 def last_of_each(users: Codes, pairs: Pairs, priorities: NDArray[Any], n: int) -> NDArray[np.bool_]:
     """The n pairs of highest priority of each user who has more than n. Later rows win ties."""
     order = np.lexsort((priorities, users))[::-1]
-    leading = order[first_rows(pairs[order]) == np.arange(len(order))]
+    leading = first_of_each_pair(pairs, order)
     owners = users[leading]
     counts = np.bincount(owners)
     first_of_owner = len(leading) - np.cumsum(counts)[owners]
@@ -77,13 +81,12 @@ def last_of_each(users: Codes, pairs: Pairs, priorities: NDArray[Any], n: int) -
 
 def fold_numbers(pairs: Pairs, k: int, seed: int) -> NDArray[np.intp]:
     """A fold for each row. The folds' numbers of distinct pairs differ by at most one."""
-    groups = first_rows(pairs)
-    distinct = np.flatnonzero(groups == np.arange(len(pairs)))
+    distinct = np.flatnonzero(pairs == np.arange(len(pairs)))
     if len(distinct) < k:
         raise ValueError(f"cannot make {k} folds of {len(distinct)} distinct pairs")
     folds = np.empty(len(pairs), np.intp)
     folds[distinct] = _generator(seed).permutation(len(distinct)) % k
-    return folds[groups]
+    return folds[pairs]
 
 
 def stratified_rows(classes: NDArray[Any], fraction: float, seed: int) -> NDArray[np.bool_]:
@@ -97,5 +100,5 @@ def stratified_rows(classes: NDArray[Any], fraction: float, seed: int) -> NDArra
     return chosen
 
 
-def _generator(seed: int) -> np.random.Generator:
+def _generator(seed: int) -> "np.random.Generator":
     return np.random.default_rng(check_count("seed", seed, 0, 2**64 - 1))
