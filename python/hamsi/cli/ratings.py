@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from hamsi import Ratings
     from hamsi.cluster import Cluster
-    from hamsi.data.ids import IdKind
+    from hamsi.data.ids import IdKind, Vocabulary
     from hamsi.models.factorization.plain import MatrixFactorization
 
     Kinds = tuple[IdKind, IdKind]  # of the users' ids and of the items'
@@ -137,8 +137,9 @@ def predictions(
 
     users, items = layout.read_pairs(path, id_kinds(model))
     unknown = np.zeros(len(users), bool)
-    for column, known in (users, model.user_ids_), (items, model.item_ids_):
-        unknown |= is_unknown(column.vocabulary.ids, known)[column.codes]
+    for column, side in (users, model.parameters_.users), (items, model.parameters_.items):
+        if (strangers := is_unknown(column.vocabulary.ids, side.vocabulary)).any():
+            unknown |= strangers.take(column.codes)
     if unknown.any():
         warnings.warn(
             f"{unknown.sum():,} of {len(users):,} rows have a user or item that the model does "
@@ -149,19 +150,20 @@ def predictions(
     return {"user": users.decode(), "item": items.decode(), "prediction": predicted}
 
 
-def is_unknown(ids: "NDArray[Any]", known: "NDArray[Any]") -> "NDArray[Any]":
-    """Which of the ids are not among the known ones."""
+def is_unknown(ids: "NDArray[Any]", known: "Vocabulary") -> "NDArray[Any]":
+    """Which of the ids, of the vocabulary's kind, are not in it."""
     import numpy as np
 
-    # numpy.isin compares text with every known id in turn.
-    return ~np.fromiter(map(set(known.tolist()).__contains__, ids.tolist()), bool, len(ids))
+    from hamsi._native.threads import make_team
+
+    return np.equal(known.look_up(ids, make_team(1)), len(known))
 
 
 def parse_ids(texts: Sequence[str], kind: "IdKind", name: str) -> "NDArray[Any]":
     """Ids as typed, converted to the model's type."""
     import numpy as np
 
-    from hamsi.data.reading.cells import PLAIN_INTEGER
+    from hamsi.data.ids import PLAIN_INTEGER
 
     if kind == "text":
         return np.array(texts, object)

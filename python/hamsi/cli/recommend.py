@@ -13,6 +13,8 @@ from hamsi.cli.writing import Destination
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from hamsi.models.factorization.factors import Side
+
 
 def recommend(
     model: Path,
@@ -60,11 +62,11 @@ def recommend(
         wanted = arrivals.user_ids
     if listed := [*users, *_read_lines(users_file, layout.encoding)]:
         wanted = parse_ids(listed, user_kind, "user")
-        _warn_of(wanted[is_unknown(wanted, fitted.user_ids_)], "user", "gets the general list")
+        _warn_of_unknown(wanted, fitted.parameters_.users, "user", "gets the general list")
     offered = None
     if candidates is not None:
         offered = parse_ids(_read_lines(candidates, layout.encoding), item_kind, "item")
-        _warn_of(offered[is_unknown(offered, fitted.item_ids_)], "candidate", "is passed over")
+        _warn_of_unknown(offered, fitted.parameters_.items, "candidate", "is passed over")
 
     lists = fitted.recommend(
         wanted,
@@ -89,7 +91,7 @@ def _read_lines(path: Path | None, encoding: str) -> list[str]:
     return lines
 
 
-def _warn_of(unknown: "NDArray[Any]", name: str, fate: str) -> None:
-    if len(unknown):
+def _warn_of_unknown(ids: "NDArray[Any]", side: "Side", name: str, fate: str) -> None:
+    if len(unknown := ids[is_unknown(ids, side.vocabulary)]):
         others = f" (and {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
         warnings.warn(f"the unknown {name} {unknown[0]!r}{others} {fate}", stacklevel=1)

@@ -34,6 +34,12 @@ _COPY_OPTIONS: dict[Format, str] = {
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _NUMBER = r"^[+-][0-9.]+$"
 
+_DELIMITERS: dict[Format, str] = {"csv": ",", "tsv": "\t"}
+# Text that needs neither quotes nor a guard against formulas.
+_BARE_TEXT = re.compile(r"\w[\w .:/-]*")
+# Joining this many rows takes about as long as connecting to DuckDB, and far less than loading it.
+MOST_JOINED_ROWS = 10_000
+
 
 @Parameter(name="*", group=Group.create_ordered("Output"))
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +59,6 @@ class Destination:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before any work, an output that cannot be written or is one of the inputs."""
-
         check_outputs([self.output], inputs)
         if self.format == "parquet" and self.output is None:
             raise ValueError("Parquet is not text, so it needs --output")
@@ -80,14 +85,22 @@ class Destination:
         return next((each for each in _COPY_OPTIONS if name.endswith(f".{each}")), "csv")
 
     def _write_file(self, columns: Columns, chosen: Format, path: Path) -> None:
+        if chosen == "table":
+            with path.open("w", encoding="utf-8") as stream:
+                _print_table(columns, stream)
+        elif chosen in _DELIMITERS and path.suffix not in (".gz", ".zst") and _are_bare(columns):
+            rows = zip(*(column.astype(str).tolist() for column in columns.values()), strict=True)
+            lines = map(_DELIMITERS[chosen].join, [columns, *rows])
+            path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        else:
+            self._copy_from_database(columns, chosen, path)
+
+    def _copy_from_database(self, columns: Columns, chosen: Format, path: Path) -> None:
         import duckdb
 
         from hamsi._native.threads import default_jobs
         from hamsi.data.reading.database import connect, first_sentence, literal
 
-        if chosen == "table":
-            with path.open("w", encoding="utf-8") as stream:
-                return _print_table(columns, stream)
         with (
             TemporaryDirectory(prefix="hamsi-") as folder,
             connect(Path(folder), default_jobs()) as database,
@@ -102,7 +115,6 @@ class Destination:
                 database.execute(f"COPY (SELECT {cells} FROM rows) TO {target}")
             except duckdb.Error as error:
                 raise OSError(f"cannot write the rows: {first_sentence(error)}") from None
-        return None
 
     def _cell(
         self, database: "Connection", name: str, column: "NDArray[Any]", chosen: Format
@@ -115,7 +127,7 @@ class Destination:
         if column.dtype.kind not in "OU":
             return cell
         cell += "::VARCHAR"
-        if chosen not in ("csv", "tsv") or self.exact_text:
+        if chosen not in _DELIMITERS or self.exact_text:
             return cell
         risky = f"regexp_matches({cell}, '{_FORMULA}') AND NOT regexp_matches({cell}, '{_NUMBER}')"
         if example := database.sql(f"SELECT {cell} FROM rows WHERE {risky} LIMIT 1").fetchall():
@@ -126,6 +138,14 @@ class Destination:
             )
             return f"CASE WHEN {risky} THEN '''' || {cell} ELSE {cell} END"
         return cell
+
+
+def _are_bare(columns: Columns) -> bool:
+    """Whether the rows are few, and can be written by just joining their cells."""
+    if any(len(it) > MOST_JOINED_ROWS or it.dtype == bool for it in columns.values()):
+        return False
+    texts = (it.tolist() for it in columns.values() if it.dtype.kind not in "iuf")
+    return all(_BARE_TEXT.fullmatch(str(text)) for text in set(columns).union(*texts))
 
 
 def _plain(column: "NDArray[Any]") -> "NDArray[Any]":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from hamsi.storage.checkpoints import Checkpoint, CheckpointFiles
 from hamsi.storage.settings import encode_setting, settings_of
 from hamsi.training.history import Record
 
-Seed = int | np.random.RandomState | None
+Seed: TypeAlias = "int | np.random.RandomState | None"  # Only some fits load `np.random`.
 
 
 @dataclass(frozen=True, kw_only=True)

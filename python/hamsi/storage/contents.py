@@ -66,6 +66,8 @@ class Contents:
         if name in self.arrays:
             labels = self.array(name, self.arrays[name].dtype.type, (None,))
             expect(labels.dtype.kind in "biuf", f"its {name} are {labels.dtype}")
+            if (labels[:-1] < labels[1:]).all():
+                return labels
             listed = labels.tolist()
         else:
             listed = json.loads(self.array(f"{name}.json", np.uint8, (None,)).tobytes())

@@ -24,8 +24,6 @@ def settings_of(estimator: Any) -> dict[str, Any]:
 
 def encode_setting(value: Any) -> Any:
     """A setting as JSON. A solver written in Python is code, so only its class's name is kept."""
-    if isinstance(value, np.random.RandomState):
-        return None
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list | tuple | np.ndarray):
@@ -34,7 +32,9 @@ def encode_setting(value: Any) -> Any:
         return {"pairs": encode_setting(list(value.items()))}
     if _CLASSES.get(type(value).__name__) is type(value):
         return {"class": type(value).__name__, "fields": asdict(value)}
-    return value if isinstance(value, bool | int | float | str | None) else type(value).__name__
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    return None if isinstance(value, np.random.RandomState) else type(value).__name__
 
 
 def decode_setting(value: Any, depth: int = 0) -> Any:

@@ -61,6 +61,15 @@ def test_seen_items_can_be_left_out(saved, tmp_path):
         bare.fold_in([(model.user_ids_[0], model.item_ids_[0])], [3])
 
 
+@pytest.mark.parametrize("count", [2**16, 2**16 + 1])
+def test_the_last_of_many_items_stays_seen(tmp_path, count):
+    items = np.arange(count)
+    ratings = Ratings((items >= count - 2) * 1, items, items % 5)
+    MatrixFactorization(1, max_epochs=1).fit(ratings).save(tmp_path / "model")
+    unseen = hamsi.load(tmp_path / "model").recommend(1, candidates=[0, count - 2, count - 1])
+    assert unseen.items.tolist() == [0]
+
+
 def test_a_failed_save_leaves_the_old_file(saved, tmp_path, monkeypatch):
     def full_disk(descriptor):
         raise OSError("no space left")
@@ -113,7 +122,7 @@ def test_foreign_and_newer_files_are_named_as_such(saved, tmp_path):
         ("item_biases", lambda array: array * np.nan),
         ("user_biases", lambda array: array.astype(float)),
         ("user_ids", lambda array: array * 0),
-        ("seen_items", lambda array: array + 10**6),
+        ("seen_items", lambda array: array + 10**4),
         ("seen_counts", lambda array: array + 1),
     ],
 )

@@ -1,6 +1,5 @@
 """Turns columns of text in a DuckDB table into ids and numbers."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,15 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi.data.arrays import RowError
-from hamsi.data.ids import IdColumn
+from hamsi.data.ids import PLAIN_INTEGER, IdColumn
 from hamsi.data.reading.database import Connection, fetch, literal
 from hamsi.data.reading.dialect import PADDING
 from hamsi.data.reading.fields import Field
 
 DecimalMark = Literal[".", ","]
-
-# The one spelling of each integer. Any other, such as 007, +7 or 7.0, is text.
-PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,38}")
 
 _LONGEST_SHOWN = 60
 

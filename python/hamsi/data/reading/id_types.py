@@ -9,8 +9,7 @@ import numpy as np
 from hamsi._checks import check_choice
 from hamsi._native.threads import make_team
 from hamsi.data.arrays import refuse_rows
-from hamsi.data.ids import IdColumn, encode
-from hamsi.data.reading.cells import PLAIN_INTEGER
+from hamsi.data.ids import PLAIN_INTEGER, IdColumn, encode
 from hamsi.data.reading.fields import Column
 
 IdReading = Literal["auto", "text", "integer"]

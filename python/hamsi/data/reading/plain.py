@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from hamsi.data.reading.cells import PLAIN_INTEGER
+from hamsi.data.arrays import is_masked
+from hamsi.data.ids import PLAIN_INTEGER
 from hamsi.data.reading.database import Connection, fetch
 from hamsi.data.reading.dialect import Row, is_number
 from hamsi.data.reading.fields import Column, Field
@@ -37,7 +36,7 @@ def read_plain(
         columns = fetch(database, query)
     except OBJECTIONS:
         return None
-    return None if any(map(np.ma.is_masked, columns)) else list(columns)
+    return None if any(map(is_masked, columns)) else list(columns)
 
 
 def _is_plain(cell: str, field: Field) -> bool:

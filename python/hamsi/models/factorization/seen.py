@@ -1,6 +1,7 @@
 """Which items each user has rated."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -30,26 +31,27 @@ def gather(stretches: Stretches) -> tuple[Codes, Codes]:
     return owners, items[np.arange(len(owners)) + (ends - lengths.cumsum()).repeat(lengths)]
 
 
-class Seen:
-    """Pairs of user and item codes. They are grouped on first use, so a fit pays nothing for it."""
+def _of_pairs(users: Codes, items: Codes, user_count: int) -> Stretches:
+    bounds, grouped = core.group_codes(users, user_count, items, make_team())
+    return bounds[:-1], bounds[1:], grouped
 
-    def __init__(self, users: Codes, items: Codes, user_count: int) -> None:
-        self._pairs = users, items
-        self._user_count = user_count
+
+def _widened(starts: Positions, ends: Positions, items: NDArray[np.integer]) -> Stretches:
+    return starts, ends, items.astype(np.int32, copy=False)
+
+
+class Seen:
+    """Each user's item codes. They are laid out on first use, so a fit or a load pays nothing."""
+
+    def __init__(self, make_stretches: Callable[[], Stretches]) -> None:
+        self._make_stretches = make_stretches
         self._abandoned = 0  # codes in stretches that have since moved
 
     @classmethod
-    def from_counts(cls, counts: Positions, items: Codes) -> Self:
+    def from_counts(cls, counts: Positions, items: NDArray[np.integer]) -> Self:
         """The inverse of `compact`."""
-        return cls.from_stretches((counts.cumsum() - counts, counts.cumsum(), items))
-
-    @classmethod
-    def from_stretches(cls, stretches: Stretches) -> Self:
-        """With each user's stretch, in any order."""
-        starts, ends, items = stretches
-        seen = cls(items[:0], items[:0], len(starts))
-        seen._grouped = GrowingArray(starts), GrowingArray(ends), GrowingArray(items)
-        return seen
+        ends = counts.cumsum()
+        return cls(partial(_widened, ends - counts, ends, items))
 
     def compact(self) -> tuple[Positions, Codes]:
         """How many items each user has seen, and those items in the order of the users."""
@@ -93,10 +95,9 @@ class Seen:
     def _grouped(
         self,
     ) -> tuple[GrowingArray[np.int64], GrowingArray[np.int64], GrowingArray[np.int32]]:
-        users, items = self._pairs
-        bounds, grouped = core.group_codes(users, self._user_count, items, make_team())
-        del self._pairs
-        return GrowingArray(bounds[:-1]), GrowingArray(bounds[1:]), GrowingArray(grouped)
+        starts, ends, items = self._make_stretches()
+        del self._make_stretches
+        return GrowingArray(starts), GrowingArray(ends), GrowingArray(items)
 
 
 class SeenInTraining:
@@ -125,4 +126,6 @@ class SeenInTraining:
 
     def for_a_model(self) -> Seen:
         """A `Seen` of its own, since `fold_in` changes it."""
-        return Seen.from_stretches(self._everyones) if self._everyones else Seen(*self._pairs)
+        if self._everyones:
+            return Seen(partial(_widened, *self._everyones))
+        return Seen(partial(_of_pairs, *self._pairs))

@@ -25,7 +25,8 @@ def store(model: Factors, *, with_seen: bool) -> Contents:
             contents.arrays[f"{name}_biases"] = side.biases.copy()
         contents.arrays["item_counts"] = model.item_counts
         if with_seen and model.seen:
-            contents.arrays["seen_counts"], contents.arrays["seen_items"] = model.seen.compact()
+            contents.arrays["seen_counts"], codes = model.seen.compact()
+            contents.arrays["seen_items"] = codes.astype(_code_type(model.items), copy=False)
     return contents
 
 
@@ -40,12 +41,17 @@ def restore(contents: Contents) -> Factors:
     seen = None
     if "seen_items" in contents.arrays:
         counts = contents.array("seen_counts", np.int64, (len(users),))
-        codes = contents.array("seen_items", np.int32, (None,))
+        codes = contents.array("seen_items", _code_type(items), (None,))
         adds_up = counts.min() >= 0 and counts.max() <= len(codes) == counts.sum()
         known = codes.min(initial=0) >= 0 and codes.max(initial=0) < len(items)
         expect(adds_up and known, "its seen items do not match its users and items")
         seen = Seen.from_counts(counts, codes)
     return Factors(users, items, facts, item_counts, seen)
+
+
+def _code_type(items: Side) -> type[np.integer]:
+    """The seen items are most of a file, so they take half the room if they can."""
+    return np.uint16 if len(items) <= 2**16 else np.int32
 
 
 def _facts(contents: Contents) -> FitFacts:
