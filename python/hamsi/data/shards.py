@@ -1,6 +1,7 @@
 """Deals ratings to the processes of a cluster, so that each has all those of its own users."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -77,7 +78,15 @@ class Ownership:
         """The inverse of `own_rows`."""
         if self.owners is None:
             return by_own_user
-        return self.cluster.concatenate(by_own_user).take(_places_by_owner(self.owners), axis=0)
+        return self.cluster.concatenate(by_own_user).take(self.places, axis=0)
+
+    @cached_property
+    def places(self) -> NDArray[np.intp]:
+        """Where each user stands if process 0's come first, then process 1's, and so on."""
+        assert self.owners is not None
+        places = np.empty(len(self.owners), np.intp)
+        places[np.argsort(self.owners.astype(np.uint16), kind="stable")] = np.arange(len(places))
+        return places
 
 
 def deal_by_user(ratings: Ratings, cluster: Cluster, team: core.Team) -> tuple[Ratings, Ownership]:
@@ -89,11 +98,11 @@ def deal_by_user(ratings: Ratings, cluster: Cluster, team: core.Team) -> tuple[R
         return ratings, Ownership(ratings.user_column.vocabulary, cluster)
     users = SharedIds.of(ratings.user_column, "user", cluster, team)
     owners = _choose_owners(ratings, users)
-    sizes = np.bincount(owners)
-    places = (_places_by_owner(owners) - (sizes.cumsum() - sizes)[owners]).astype(np.int32)
+    ownership, sizes = Ownership(users.everyones, cluster, owners), np.bincount(owners)
+    places = (ownership.places - (sizes.cumsum() - sizes)[owners]).astype(np.int32)
     own = Vocabulary(users.everyones.ids[owners == cluster.rank])
     dealt = _send(ratings, owners[users.places], places[users.places], own, cluster, team)
-    return dealt, Ownership(users.everyones, cluster, owners)
+    return dealt, ownership
 
 
 def _choose_owners(ratings: Ratings, users: SharedIds) -> Codes:
@@ -107,13 +116,6 @@ def _choose_owners(ratings: Ratings, users: SharedIds) -> Codes:
     middles = counts.cumsum() - (counts + 1) // 2
     owners: Codes = (middles * cluster.size // max(1, counts.sum())).astype(np.int32)
     return owners
-
-
-def _places_by_owner(owners: Codes) -> NDArray[np.intp]:
-    """Where each user stands if process 0's come first, then process 1's, and so on."""
-    places = np.empty(len(owners), np.intp)
-    places[np.argsort(owners.astype(np.uint16), kind="stable")] = np.arange(len(owners))
-    return places
 
 
 def _send(

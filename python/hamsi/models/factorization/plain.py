@@ -21,7 +21,7 @@ from hamsi.models.factorization.fold_in import with_new_rows
 from hamsi.models.factorization.objective import FactorizationObjective, Shape
 from hamsi.models.factorization.recommender import Recommender
 from hamsi.models.factorization.scoring import Scorer
-from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, divide
+from hamsi.models.factorization.validation import HELD_OUT_AT_RANDOM, Shares, divide
 from hamsi.models.job import Callbacks, Job, Seed
 from hamsi.models.memory import check_memory
 from hamsi.models.problem import Division, HeldOut, Problem
@@ -215,12 +215,12 @@ class MatrixFactorization(Recommender):
         return objective
 
     def _problem(self, given: Ratings, request: Any, job: Job) -> Problem[Factors]:
-        team, division = job.team, divide(given, request, job)
+        team, shares = job.team, divide(given, request, job)
         earlier = getattr(self, "parameters_", None) if self.warm_start else None
-        own, ownership = deal_by_user(division.training, job.cluster, team)
+        own, ownership, division = shares.training, shares.ownership, shares.division
         objective = self._objective(own, ownership, job, warm=earlier is not None)
-        if division.training is not given:
-            objective.mark_seen(ownership.deal(given, team))
+        if shares.seen is not None:
+            objective.mark_seen(shares.seen)
             if earlier:
                 self._warn_of_overlap(division)
         # In a cluster, each process would fold in a new item differently, by its own ratings.
@@ -233,7 +233,7 @@ class MatrixFactorization(Recommender):
             start=lambda: objective.warm_start(earlier) if earlier else objective.start(),
             parameters_at=objective.factors,
             metric="RMSE",
-            held_out=_held_out(division, objective, job),
+            held_out=_held_out(shares, objective, job),
             warm=earlier is not None,
             fingerprints=[ratings.fingerprint(team) for ratings in {given, division.training}],
             digest=division.digest() if job.checkpoints else "",
@@ -251,12 +251,10 @@ class MatrixFactorization(Recommender):
             )
 
 
-def _held_out(
-    division: Division[Ratings], objective: FactorizationObjective, job: Job
-) -> HeldOut | None:
-    if division.validation is None:
+def _held_out(shares: Shares, objective: FactorizationObjective, job: Job) -> HeldOut | None:
+    own, division = shares.validation, shares.division
+    if own is None or division.validation is None:
         return None
-    own = objective.ownership.deal(division.validation, job.team)
     scorer = Scorer(own, objective.code(own), job.team, job.cluster)
     return HeldOut(
         division.description,
