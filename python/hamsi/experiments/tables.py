@@ -1,12 +1,12 @@
 """Tables of results, as plain text, Markdown or LaTeX."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hamsi.experiments.records import DataFacts
 from hamsi.experiments.summary import Summary
+from hamsi.training.escaping import as_markdown, as_one_line
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -40,17 +40,17 @@ class Table:
 
     def text(self) -> str:
         """For a terminal."""
-        lines = ["   ".join(row).rstrip() for row in self._padded(_one_line)]
-        notes = ["", *map(_one_line, self.notes)] if self.notes else []
-        return "\n".join([_one_line(self.title), "", *lines, *notes])
+        lines = ["   ".join(row).rstrip() for row in self._padded(as_one_line)]
+        notes = ["", *map(as_one_line, self.notes)] if self.notes else []
+        return "\n".join([as_one_line(self.title), "", *lines, *notes])
 
     def markdown(self) -> str:
         """In GitHub's dialect."""
-        rows = self._padded(_markdown)
+        rows = self._padded(as_markdown)
         rows.insert(1, ["---:" if side == "r" else "---" for side in self.alignment])
         lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        notes = [f"Note: {_markdown(note)}" for note in self.notes]
-        return "\n\n".join([f"**{_markdown(self.title)}**", lines, *notes])
+        notes = [f"Note: {as_markdown(note)}" for note in self.notes]
+        return "\n\n".join([f"**{as_markdown(self.title)}**", lines, *notes])
 
     def latex(self) -> str:
         """A float that needs the booktabs package."""
@@ -110,13 +110,5 @@ def _score(row: Summary) -> str:
     return f"{row.score:.4f}" + ("" if row.spread is None else f" ± {row.spread:.4f}")
 
 
-def _one_line(text: str) -> str:
-    return " ".join("".join(mark if mark.isprintable() else " " for mark in text).split())
-
-
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
-
-
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(mark, mark) for mark in _one_line(text))
+    return "".join(_LATEX.get(mark, mark) for mark in as_one_line(text))

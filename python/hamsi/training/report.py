@@ -1,6 +1,5 @@
 """What happened in a fit, and what its result may be said to score."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -10,15 +9,13 @@ import msgspec
 
 from hamsi._files import PathLike
 from hamsi.training.early_stopping import EarlyStopping
+from hamsi.training.escaping import as_markdown
 from hamsi.training.history import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 JSON_VERSION = 1
-
-# What could begin markup, a link or a new cell. An underscore inside a word cannot.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 class StopReason(StrEnum):
@@ -182,7 +179,7 @@ class Report:
 
     def to_markdown(self) -> str:
         """The labelled lines as a Markdown table, in which no text acts as markup."""
-        rows = (f"| {_plain(label)} | {_plain(text)} |\n" for label, text in self.facts().items())
+        rows = (f"| {' | '.join(map(as_markdown, fact))} |\n" for fact in self.facts().items())
         return "| Report | |\n| --- | --- |\n" + "".join(rows)
 
     def to_json(self) -> str:
@@ -206,7 +203,3 @@ class Report:
 
 def _title(metric: str) -> str:
     return metric.upper() if len(metric) <= 4 else metric.replace("_", " ")
-
-
-def _plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
