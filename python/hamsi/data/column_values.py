@@ -86,17 +86,18 @@ def as_numbers(column: Values, name: str, advice: str = "") -> Numbers:
     return numbers
 
 
-def as_either(column: Values, name: str) -> Numbers | Categories:
-    """Numbers if most of the filled cells look so, and then all must be. Else categories."""
+def as_either(column: Values, name: str, weights: Numbers | None = None) -> Numbers | Categories:
+    """Categories, unless most filled cells, by weight, look like numbers. Then all must be."""
     if isinstance(column, Categories):
         return column
     if column.dtype.kind in "biufmM":
         numbers = as_numbers(column, name)
-        return as_categories(column, name) if np.isnan(numbers).all() else numbers
+        counted = numbers if weights is None else numbers[weights > 0]
+        return as_categories(column, name) if np.isnan(counted).all() else numbers
     categories = as_categories(column, name)
-    balance = 0
-    for text, count in zip(categories.texts, np.bincount(categories.codes).tolist(), strict=True):
-        if re.fullmatch(ZERO_PADDED, text):  # A postcode or an id.
+    balance, counts = 0.0, np.bincount(categories.codes, weights).tolist()
+    for text, count in zip(categories.texts, counts, strict=True):
+        if count and re.fullmatch(ZERO_PADDED, text):  # A postcode or an id.
             return categories
         if not re.fullmatch(BLANK_AMONG_NUMBERS, text):
             numeric = re.fullmatch(LIKE_A_NUMBER, text) or _number(text) is not None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import narwhals
@@ -11,7 +12,14 @@ from numpy.typing import NDArray
 
 from hamsi.cluster import Cluster
 from hamsi.data.arrays import RowError, as_column
-from hamsi.data.column_values import Categories, Values, as_categories, as_either, as_numbers
+from hamsi.data.column_values import (
+    Categories,
+    Numbers,
+    Values,
+    as_categories,
+    as_either,
+    as_numbers,
+)
 from hamsi.data.frames import is_frame
 
 MAX_POOLED_ROWS = 200_000
@@ -57,10 +65,12 @@ class NamedColumns:
         """The names of the columns that are known to hold categories."""
         return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
 
-    def pooled(self, rows: NDArray[np.intp], cluster: Cluster) -> "NamedColumns":
-        """These rows of all processes, or an even sample of them if there are very many."""
+    def pooled(
+        self, rows: NDArray[np.intp], weights: Numbers, cluster: Cluster
+    ) -> tuple["NamedColumns", Numbers]:
+        """These rows of all processes and their weights, or an even sample if they are many."""
         if cluster.size == 1:
-            return self[rows]
+            return self[rows], weights[rows]
         count = math.ceil(len(rows) * min(1, MAX_POOLED_ROWS / cluster.total(len(rows))))
         drawn = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
         own = {
@@ -71,12 +81,14 @@ class NamedColumns:
         joined = NamedColumns(
             {name: np.concatenate([part[name] for part in parts]) for name in own}
         )
-        return joined.typed(self.categorical, infer=False)
+        return joined.typed(self.categorical, infer=False), cluster.concatenate(weights[drawn])
 
-    def typed(self, categorical: Collection[str], *, infer: bool) -> "NamedColumns":
+    def typed(
+        self, categorical: Collection[str], *, infer: bool, weights: Numbers | None = None
+    ) -> "NamedColumns":
         """With these columns as categories, and the others as numbers or, to `infer`, as either."""
         _require(categorical, self.columns)
-        otherwise = as_either if infer else as_numbers
+        otherwise = partial(as_either, weights=weights) if infer else as_numbers
         return NamedColumns(
             {
                 name: as_categories(column, name)

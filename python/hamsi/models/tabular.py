@@ -118,7 +118,7 @@ class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
         examples = own(self._learn_columns(X, y, cluster))
         if cluster.size > 1:
             cluster.agree("their columns' names", list(getattr(self, "feature_names_in_", [])))
-        weights = _sample_weights(sample_weight, len(examples))
+        weights = sample_weights(sample_weight, len(examples))
         if not cluster.any(weights.any()):
             raise ValueError("every weight is zero")
         return self._weighted(replace(examples, weights=weights))
@@ -270,7 +270,7 @@ def _with_a_row(
     return X, y, lambda examples: (examples[np.arange(0)] if empty else examples).pooled(cluster)
 
 
-def _sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
     """A checked copy of the weights, which are 1 if none are given."""
     if given is None:
         return np.ones(rows)

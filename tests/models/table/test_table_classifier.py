@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -146,6 +147,39 @@ def test_rows_of_weight_zero_teach_nothing(model):
     both, labels = pd.concat([X, X_TEST.assign(city="Muş")]), np.r_[Y, Y_TEST]
     weighted = TableClassifier(LinearSVM()).fit(both, labels, np.arange(700) < 400)
     assert weighted.encoding_ == model.encoding_
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weight_acts_as_repeated_rows(seed):
+    random = np.random.default_rng(seed)
+    weights = random.choice(4, len(Y), p=[0.3, 0.3, 0.2, 0.2])
+    table = X.assign(
+        ward=[f"w{it}" for it in random.integers(0, 30, len(Y))],
+        id=[f"p{it}" for it in range(len(Y))],
+        dose=np.where(weights == 0, "007", random.integers(1, 9, len(Y)).astype(str)),
+        note=np.where(weights == 0, 1, np.nan),
+        grade=np.where(weights >= 2, random.choice(["a", "b"], len(Y)), "1"),
+    )
+    rows = np.arange(len(Y)).repeat(weights)
+    model = TableClassifier(SoftmaxRegression(alpha=0.01, tol=1e-9), max_categories=12)
+    weighted, repeated = clone(model).fit(table, Y, weights), model.fit(table.iloc[rows], Y[rows])
+    assert weighted.encoding_.categories == repeated.encoding_.categories
+    assert_allclose(weighted.encode(table), repeated.encode(table), atol=1e-6)
+    assert_allclose(weighted.predict_proba(table), repeated.predict_proba(table), atol=1e-3)
+
+
+def test_small_equal_weights_change_nothing(model):
+    light = clone(model).fit(X, Y, np.full(len(Y), 2.0**-20))
+    assert_allclose(light.encode(X_TEST), model.encode(X_TEST), atol=1e-6)
+
+
+@pytest.mark.parametrize("most", [2, 5, 20, 64])
+def test_the_common_categories_are_scikit_learns(most):
+    wards = np.random.default_rng(most).geometric(0.15, len(Y)).astype(str)
+    model = TableClassifier(LinearSVM(), categorical=["ward"], max_categories=most)
+    peer = OneHotEncoder(min_frequency=2, max_categories=most, sparse_output=False)
+    features = sparse.csr_array(model.fit({"ward": wards}, Y).encode({"ward": wards}))
+    assert_array_equal(features.toarray(), peer.fit_transform(wards[:, None]))
 
 
 def test_ids_make_few_features_or_none():

@@ -1,7 +1,7 @@
 """Turns named columns into features.
 
-scikit-learn's transformers do the learning. What they learned is kept as plain values, which a
-model file can hold without pickle.
+What it learns is kept as plain values, which a model file can hold without pickle. Without weights,
+it is what scikit-learn's `SimpleImputer`, `StandardScaler` and `OneHotEncoder` learn.
 """
 
 import math
@@ -14,8 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from hamsi.data.column_values import Categories, Numbers, as_categories, as_numbers
 from hamsi.data.named_columns import NamedColumns
@@ -71,15 +70,17 @@ class CategoryColumn:
     pools_rare: bool
 
     @classmethod
-    def learn(cls, name: str, column: Categories, max_categories: int) -> Self:
+    def learn(cls, name: str, column: Categories, weights: Numbers, max_categories: int) -> Self:
         """From the training rows. A category that occurs once could only be memorized."""
-        encoder = OneHotEncoder(min_frequency=2, max_categories=max_categories)
-        (seen,) = encoder.fit(column.codes[:, None]).categories_
-        (rare,) = encoder.infrequent_categories_
-        common = seen if rare is None else np.setdiff1d(seen, rare)
-        if len(common) + (rare is not None) < 2:  # Its one feature would be constant.
+        # A light row still occurs, so that weights which add up to 1 do not make every text rare.
+        occurrences = np.bincount(column.codes, np.maximum(weights, 1))
+        lightest_first = np.argsort(np.bincount(column.codes, weights), kind="stable")
+        repeated = lightest_first[occurrences[lightest_first] >= 2]
+        common = np.sort(repeated[1 - max_categories :])
+        pools_rare = bool(len(common) < np.count_nonzero(occurrences))
+        if len(common) + pools_rare < 2:  # Its one feature would be constant.
             return cls(name, (), False)
-        learned = cls(name, tuple(column.texts[code] for code in common), rare is not None)
+        learned = cls(name, tuple(column.texts[code] for code in common), pools_rare)
         learned._warn_of_twins(learned.common)
         return learned
 
@@ -139,15 +140,15 @@ class Encoding:
             raise ValueError("no column is of use: each is blank, constant or never repeats a text")
 
     @classmethod
-    def learn(cls, table: NamedColumns, max_categories: int) -> Self:
-        """From the training rows of a table whose columns are typed."""
+    def learn(cls, table: NamedColumns, weights: Numbers, max_categories: int) -> Self:
+        """From the training rows of a table whose columns are typed, and their positive weights."""
         numbers, categories = {}, []
         for name, column in table.columns.items():
             if isinstance(column, Categories):
-                categories.append(CategoryColumn.learn(name, column, max_categories))
+                categories.append(CategoryColumn.learn(name, column, weights, max_categories))
             else:
                 numbers[name] = column
-        return cls(tuple(table.columns), _learn_numbers(numbers), tuple(categories))
+        return cls(tuple(table.columns), _learn_numbers(numbers, weights), tuple(categories))
 
     @property
     def width(self) -> int:
@@ -200,15 +201,26 @@ class Encoding:
         }
 
 
-def _learn_numbers(columns: dict[str, Numbers]) -> tuple[NumberColumn, ...]:
+def _learn_numbers(columns: dict[str, Numbers], weights: Numbers) -> tuple[NumberColumn, ...]:
     if not columns:
         return ()
     table = np.array(list(columns.values())).T
-    had_blanks = np.isnan(table).any(axis=0)
-    imputer = SimpleImputer(strategy="median", keep_empty_features=True, copy=False)
-    scaler = StandardScaler().fit(imputer.fit_transform(table))
-    learned = (it.tolist() for it in (imputer.statistics_, scaler.mean_, scaler.scale_, had_blanks))
+    blank, medians = np.isnan(table), np.array([_median(it, weights) for it in columns.values()])
+    np.copyto(table, medians, where=blank)
+    scaler = StandardScaler().fit(table, sample_weight=weights)
+    learned = (it.tolist() for it in (medians, scaler.mean_, scaler.scale_, blank.any(axis=0)))
     return tuple(NumberColumn(*facts) for facts in zip(columns, *learned, strict=True))
+
+
+def _median(numbers: Numbers, weights: Numbers) -> float:
+    """Of the filled cells, each repeated by its weight, or 0 if there are none."""
+    filled = np.flatnonzero(~np.isnan(numbers))
+    if len(filled) == 0:
+        return 0.0
+    ascending = filled[numbers[filled].argsort()]
+    below = weights[ascending].cumsum()
+    middle = [below.searchsorted(below[-1] / 2, "left"), below.searchsorted(below[-1] / 2, "right")]
+    return float(numbers[ascending[middle]].mean())
 
 
 def _folded(text: str) -> str:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from hamsi._checks import check_count
 from hamsi._files import PathLike
 from hamsi.cluster import Cluster
-from hamsi.data.arrays import as_floats
+from hamsi.data.column_values import Numbers
 from hamsi.data.examples import Examples
 from hamsi.data.named_columns import NamedColumns, label_column
 from hamsi.models.classifier import Classifier
@@ -23,6 +23,7 @@ from hamsi.models.job import Callback, Callbacks, Job
 from hamsi.models.loading import restore
 from hamsi.models.problem import NO_SHARE
 from hamsi.models.table.encoding import Encoding
+from hamsi.models.tabular import sample_weights
 from hamsi.storage import files
 from hamsi.storage.checkpoints import Checkpoint
 from hamsi.storage.contents import Contents, expect, from_json
@@ -47,8 +48,9 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits a classifier to a data frame, or a dict of columns, that has blanks and text.
 
     Numbers are standardized, and their blanks marked and filled with the median. Each common
-    category becomes a feature. All of this is learned from the training rows alone. Later tables
-    are matched by their columns' names, and may hold categories that training never saw.
+    category becomes a feature. All of this is learned from the training rows alone, by their
+    weights. Later tables are matched by their columns' names, and may hold categories that training
+    never saw.
 
     Args:
         classifier: One of hamsi's classifiers. A copy of it is fitted.
@@ -98,7 +100,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         own_settings = {"categorical": self._chosen(), "max_categories": self.max_categories}
         try:
             with classifier._job(callbacks, comm, checkpoint, own_settings) as job:
-                table = self._table(X, y, encoding, job.cluster)
+                table = _features(X, y, encoding)
+                weights = sample_weights(sample_weight, len(table))
+                if encoding is None:
+                    table = self._typed(table, weights, job.cluster)
                 labels = label_column(X, y)
                 if len(labels) != len(table):
                     raise ValueError(f"there are {len(labels)} labels for {len(table)} rows")
@@ -108,8 +113,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
                 split = _split(classifier, labels, request, job)
                 if encoding is None:
-                    known = _with_weight(split.training, sample_weight, len(table), job.cluster)
-                    encoding = Encoding.learn(table.pooled(known, job.cluster), self.max_categories)
+                    encoding = self._learn(table, weights, split.training, job.cluster)
                 request = split.validation
                 if isinstance(request, tuple | list) and len(request) == 2:
                     request = encoding.encode(request[0]), label_column(*request)
@@ -223,12 +227,9 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = [self.categorical] if isinstance(self.categorical, str) else self.categorical
         return sorted(map(str, names))
 
-    def _table(self, X: Any, y: Any, encoding: Encoding | None, cluster: Cluster) -> NamedColumns:
-        if encoding is not None:
-            return NamedColumns.of(X, encoding.names)
-        table = NamedColumns.of(X, but=y if isinstance(y, str) else None)
+    def _typed(self, table: NamedColumns, weights: Numbers, cluster: Cluster) -> NamedColumns:
         cluster.agree("their columns", list(table.columns))
-        typed = table.typed(self._chosen(), infer=True)
+        typed = table.typed(self._chosen(), infer=True, weights=weights if weights.any() else None)
         # A column is one of categories if it is so in any process.
         categorical = cluster.fold(set(typed.categorical), set.union)
         return (
@@ -236,6 +237,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if categorical == set(typed.categorical)
             else table.typed(categorical, infer=False)
         )
+
+    def _learn(
+        self, table: NamedColumns, weights: Numbers, training: NDArray[np.intp], cluster: Cluster
+    ) -> Encoding:
+        rows = training[weights[training] > 0]
+        if not cluster.any(len(rows)):
+            raise ValueError("every weight is zero")
+        return Encoding.learn(*table.pooled(rows, weights, cluster), self.max_categories)
 
     def _adapted(self, callback: Callback, encoding: Encoding) -> Callback:
         return lambda end: callback(
@@ -247,6 +256,12 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_names_in_ = np.array(encoding.names, object)
         self.n_features_in_ = len(encoding.names)
         return self
+
+
+def _features(X: Any, y: Any, encoding: Encoding | None) -> NamedColumns:
+    if encoding is not None:
+        return NamedColumns.of(X, encoding.names)
+    return NamedColumns.of(X, but=y if isinstance(y, str) else None)
 
 
 def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any, job: Job) -> _Split:
@@ -261,12 +276,3 @@ def _split(classifier: Classifier[Any], labels: NDArray[Any], request: Any, job:
         return _Split(rows, None)
     training, held_out = division.training.features[:, 0], division.validation.features[:, 0]
     return _Split(training, check_cv([(training, held_out)]), division.description)
-
-
-def _with_weight(
-    rows: NDArray[np.intp], weights: Any, length: int, cluster: Cluster
-) -> NDArray[np.intp]:
-    """Rows of weight 0 act as missing. The classifier refuses weights that make no sense."""
-    usable = np.shape(weights) == (length,)
-    weighted = rows[as_floats(weights, "weight")[rows] != 0] if usable else rows
-    return weighted if cluster.any(len(weighted)) else rows
