@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import cluster_scenarios
-
 SECONDS_TO_CALL_IT_A_HANG = 200
 
 
@@ -21,10 +19,10 @@ def mpiexec():
     )
     assert launcher, 'the extra "test" installs mpiexec'
 
-    def launch(processes, *arguments, meanwhile=lambda job: None):
+    def launch(processes, *arguments, meanwhile=lambda job: None, cwd=None):
         command = [launcher, "-n", str(processes), sys.executable, *map(str, arguments)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, text=True, **pipes) as job:
+        with subprocess.Popen(command, cwd=cwd, text=True, **pipes) as job:
             try:
                 meanwhile(job)
                 out, err = job.communicate(timeout=SECONDS_TO_CALL_IT_A_HANG)
@@ -39,7 +37,7 @@ def mpiexec():
 def results(request, mpiexec, tmp_path_factory):
     """For a scenario's name, what each process of a real job returned or raised."""
     folder = tmp_path_factory.mktemp("job")
-    job = mpiexec(request.param, cluster_scenarios.__file__, folder)
+    job = mpiexec(request.param, "-m", "cluster_scenarios", folder, cwd=Path(__file__).parents[1])
     assert job.returncode == 0, job.stderr
     by_rank = [
         pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in range(request.param)

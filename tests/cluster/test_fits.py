@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hamsi
-from cluster_scenarios import RESUMED, SAME_RATINGS, SAME_TABLES, Place, run
+from cluster_scenarios.checkpoints import RESUMED
+from cluster_scenarios.fits import RAW_TABLES, SAME_RATINGS, SAME_TABLES
+from cluster_scenarios.registry import Place, run
 from fitted import curves, weights_of
 from hamsi import ClusterError, StopReason
 from hamsi._native.threads import default_jobs, usable_cores
@@ -70,7 +72,7 @@ def test_models_of_tables_match_one_process(results, name):
         assert_allclose(model.class_shares_, expected.class_shares_)
 
 
-@pytest.mark.parametrize("name", ["raw_table", "raw_table_with_a_shard_of_no_weight"])
+@pytest.mark.parametrize("name", RAW_TABLES)
 def test_a_raw_table_is_encoded_by_the_rows_of_all(results, name):
     for model in succeeded(results, name):
         assert model.encoding_.features == alone(name).encoding_.features

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import hamsi
-from cluster_scenarios import CrashError, crash_at
+from cluster_scenarios.checkpoints import CrashError, crash_at
 from fitted import curves, weights_of
 from hamsi import (
     Checkpoint,
