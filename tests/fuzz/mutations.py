@@ -94,7 +94,8 @@ def _mutate_parquet(data, random):
 def _mutate_model(data, random):
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model")).write_bytes(data)
-        contents = files.read(path)
+        kind = "checkpoint" if b"hamsi checkpoint" in data else "model"
+        contents = files.read(path, kind)
         name = random.choice(list(contents.arrays))
         if random.random() < 0.6:
             contents.facts = _mutate_json(contents.facts, random)
@@ -105,7 +106,7 @@ def _mutate_model(data, random):
             contents.arrays[name] = np.frombuffer(json.dumps(labels).encode(), np.uint8)
         else:
             contents.arrays[name] = _mutate_array(contents.arrays[name], random)
-        files.write(path, contents)
+        files.write(path, contents, kind)
         return path.read_bytes()
 
 

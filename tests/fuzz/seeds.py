@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 import hamsi
+from fuzz import resumable
+from hamsi.storage import files
 
 USERS, ITEMS, VALUES = [1, 2, 2, 3, 40], [7, 7, 8, 9, 8], [4.0, 3.5, 1.0, 5.0, 2.0]
 CITIES = ["Rize", "Ordu", "Rize", None, "Ordu"]
@@ -93,6 +95,20 @@ def models():
         for model, path in zip(fitted, paths, strict=True):
             model.save(path)
         return [path.read_bytes() for path in paths]
+
+
+def checkpoints():
+    """Each is from the second epoch, and has one more fact, which names its fit."""
+
+    def checkpoint_of(name, path):
+        resumable.fit(name, checkpoint=hamsi.Checkpoint(path, 0), callbacks=lambda it: it.epoch > 2)
+        contents = files.read(path, "checkpoint")
+        contents.facts["fit"] = f"<{name}>"
+        files.write(path, contents, "checkpoint")
+        return path.read_bytes()
+
+    with TemporaryDirectory() as folder:
+        return [checkpoint_of(name, Path(folder, name)) for name in resumable.FITS]
 
 
 def zipped(members):

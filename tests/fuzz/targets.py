@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 import hamsi
+from fuzz import resumable
 from hamsi.data.reading import read_pairs, text_table
 from hamsi.data.reading.labelled import Layout, read_features, read_labelled
 from hamsi.storage.files import ModelFileError
@@ -56,6 +57,24 @@ def models(path):
     if before is not None and use is _use_on_rows:
         np.testing.assert_array_equal(before, use(again))
     return before is not None
+
+
+def checkpoints(path):
+    data = path.read_bytes()
+    name = next((it for it in resumable.FITS if f"<{it}>".encode() in data), "network")
+    (copy := path.with_name("copy")).write_bytes(data)  # The fit replaces it.
+    try:
+        resumed = _unless_refused(lambda: resumable.fit(name, checkpoint=copy))
+    except hamsi.DivergenceError:
+        return False
+    if resumed is None:
+        return False
+    model, scores = resumed
+    assert np.isfinite(scores).all()
+    assert "Resumed" in str(model.report_)
+    model.save(copy)
+    assert hamsi.load(copy).report_.to_json() == model.report_.to_json()
+    return True
 
 
 def _use_factorization(model):

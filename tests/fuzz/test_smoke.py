@@ -8,7 +8,7 @@ from fuzz import mutations, seeds, targets
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["ratings", "tables", "models"])
+@pytest.mark.parametrize("name", ["ratings", "tables", "models", "checkpoints"])
 def test_each_seed_is_accepted_and_a_mutant_is_handled(tmp_path, monkeypatch, name):
     monkeypatch.setattr(targets, "choose", lambda options, path: options[0])
     target, path, random = getattr(targets, name), tmp_path / "file", Random(0)
