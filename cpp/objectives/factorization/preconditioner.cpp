@@ -1,7 +1,9 @@
 #include "objectives/factorization/preconditioner.hpp"
 
 #include <Eigen/Cholesky>
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "objectives/factorization/row_shape.hpp"
 #include "support/eigen_views.hpp"
@@ -21,6 +23,20 @@ constexpr double kBiasGain = 0.3;
 constexpr double kPenaltyInRidge = 0.4;
 constexpr double kMinRidge = 0.02;
 
+// With 16, the objective fell as fast as under the whole inverse; with 4, a little slower.
+constexpr Index kDirections = 16;
+
+// Orthonormal columns near the leading eigenvectors, by subspace iteration.
+Eigen::MatrixXd leading_directions(const Eigen::MatrixXd& gram, Index count) {
+  constexpr int kRounds = 3;
+  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(gram.rows(), count);
+  for (int round = 0; round < kRounds && count < gram.rows(); ++round) {
+    basis = gram * basis;
+    (basis.transpose() * basis).llt().matrixU().solveInPlace<Eigen::OnTheRight>(basis);
+  }
+  return basis;
+}
+
 }  // namespace
 
 Preconditioner::Preconditioner(const Layout& layout, const Census& census, const PenaltyRule& rule)
@@ -37,7 +53,9 @@ Preconditioner::Preconditioner(const Layout& layout, const Census& census, const
   for (int side = 0; side < 2; ++side) {
     const double typical = total / static_cast<double>(side == 0 ? census.users : layout.items);
     ridges_[side] = kPenaltyInRidge * rule.factors(typical) / typical + kMinRidge;
-    inverses_[side].setZero(layout.width(), layout.width());
+    const Index directions = std::min(layout.width(), kDirections);
+    inverses_[side].basis.setZero(layout.rank, directions);
+    inverses_[side].correction.setZero(directions, layout.width());
   }
 }
 
@@ -65,17 +83,31 @@ Eigen::MatrixXd Preconditioner::gram(const float* x, Range side, const Team& tea
   return team.sum(zero, partial).cast<double>();
 }
 
+// With C = G + ridge: V (V'CV)^-1 V' + rest (I - VV'), positive definite however rough V is.
+void Preconditioner::Inverse::approximate(Eigen::MatrixXd gram, double ridge) {
+  const Index rank = gram.rows();
+  const Index count = std::min(rank, kDirections);
+  // This outweighs the rounding in G, however large the factors are.
+  gram.diagonal().array() += 1e-5 * (gram.trace() + ridge);
+  const Eigen::MatrixXd leading = leading_directions(gram, count);
+  gram.diagonal().array() += ridge;
+  const Eigen::MatrixXd within = leading.transpose() * gram * leading;
+  const auto others = static_cast<double>(rank - count);
+  const double outside = others > 0 ? others / (gram.trace() - within.trace()) : 0;
+  basis.leftCols(count) = leading.cast<float>();
+  correction.topLeftCorner(count, rank) =
+      (within.llt().solve(leading.transpose()) - outside * leading.transpose()).cast<float>();
+  rest = static_cast<float>(outside);
+}
+
 void Preconditioner::update(const float* x, const Team& team) {
   const Index rank = layout_.rank;
-  const auto identity = Eigen::MatrixXd::Identity(rank, rank);
   for (int side = 0; side < 2; ++side) {
     const Range others =
         side == 0 ? team.peers().share_of(layout_.item_rows()) : layout_.user_rows();
     Eigen::MatrixXd curvature = gram(x, others, team).topLeftCorner(rank, rank);
     team.peers().sum(numbers_of(curvature));
-    // The second term outweighs the rounding in G, however large the factors are.
-    curvature.diagonal().array() += ridges_[side] + 1e-5 * curvature.trace();
-    inverses_[side].topLeftCorner(rank, rank) = curvature.llt().solve(identity).cast<float>();
+    inverses_[side].approximate(std::move(curvature), ridges_[side]);
   }
 }
 
@@ -86,14 +118,36 @@ void Preconditioner::apply(Range tile, const float* input, float* output) const 
     view(output, all) = view(input, all).cwiseProduct(view(bias_gains_, rows));
     return;
   }
+  constexpr Index kChunk = 48;
   const Index width = layout_.width();
-  const float* inverse = inverses_[rows.begin < layout_.users ? 0 : 1].data();
-  const float* gains = factor_gains_.data() + rows.begin;
+  const Inverse& inverse = inverses_[rows.begin < layout_.users ? 0 : 1];
+  const Index directions = inverse.basis.cols();
+  alignas(64) std::array<float, kChunk * kDirections>
+      along;  // NOLINT(*-member-init): written first
   with_row_shape(width, [&]<class Shape>(Shape) {
-    const Product<typename Shape::Vector> product{
-        {input, width, 1}, {inverse, width}, rows.size(), layout_.rank, width};
-    product.for_each_vector([=](Index row, Index lane, auto value) {
-      simd::store(output + row * width + lane, gains[row] * value);
+    using Multiply = Product<typename Shape::Vector>;
+    for_each_chunk({0, rows.size()}, kChunk, [&](Range chunk) {
+      const float* source = input + chunk.begin * width;
+      float* target = output + chunk.begin * width;
+      const float* gains = factor_gains_.data() + rows.begin + chunk.begin;
+      const float rest = inverse.rest;
+      const Multiply project{{source, width, 1},
+                             {inverse.basis.data(), directions},
+                             chunk.size(),
+                             layout_.rank,
+                             directions};
+      project.for_each_vector([&](Index row, Index lane, auto value) {
+        simd::store(along.data() + row * directions + lane, value);
+      });
+      const Multiply expand{{along.data(), directions, 1},
+                            {inverse.correction.data(), width},
+                            chunk.size(),
+                            directions,
+                            width};
+      expand.for_each_vector([=](Index row, Index lane, auto value) {
+        const Index at = row * width + lane;
+        simd::store(target + at, gains[row] * (value + rest * Shape::load(source + at)));
+      });
     });
   });
 }
