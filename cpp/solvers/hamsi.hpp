@@ -162,7 +162,8 @@ class Hamsi final : public Lbfgs<Scalar> {
     }
   }
 
-  void merge() { groups_ = ceil_div(groups_, 2); }
+  // Merging in twos spent a cycle more, and ended no lower.
+  void merge() { groups_ = ceil_div(groups_, 4); }
 
   HamsiSettings settings_;
   Index groups_;  // how many pieces the objective's subsets are merged into

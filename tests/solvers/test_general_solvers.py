@@ -91,11 +91,11 @@ def test_a_cycle_returns_to_its_first_subset_and_the_next_starts_one_later():
     assert [epoch.passes for epoch in history] == [1.25, 1.25]
 
 
-def test_subsets_merge_in_twos_until_one_is_left():
+def test_subsets_merge_in_fours_until_one_is_left():
     problem = Quadratic()
-    _, history = solve(Hamsi(step=0.01, merge_below=1), problem.objective, problem.start, 4)
-    assert [epoch.passes for epoch in history[:3]] == [1.125, 1.25, 1.5]
-    assert [epoch.status for epoch in history[2:]] == [
+    _, history = solve(Hamsi(step=0.01, merge_below=1), problem.objective, problem.start, 3)
+    assert [epoch.passes for epoch in history[:2]] == [1.125, 1.5]
+    assert [epoch.status for epoch in history[1:]] == [
         EpochStatus.EXPLORING,
         EpochStatus.DESCENDING,
     ]

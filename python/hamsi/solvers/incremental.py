@@ -48,7 +48,7 @@ class Hamsi(CompiledSolver):
         memory: Curvature pairs kept while there are several subsets.
         final_memory: Pairs kept once they have merged, if that is more than `memory`.
         step: The fraction of each quasi-Newton step that is taken. It shrinks if a cycle diverges.
-        merge_below: Subsets merge in twos when a cycle lowers the objective by less than this
+        merge_below: Subsets merge in fours when a cycle lowers the objective by less than this
             fraction.
         order: The order in which a cycle visits the subsets.
         precondition: Whether to use the objective's preconditioner.

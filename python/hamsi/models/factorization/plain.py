@@ -49,7 +49,7 @@ class MatrixFactorization(Recommender):
             others run until they converge.
         time_limit: Seconds after which training stops.
         tol: Training has converged when two epochs in a row each change the objective by less
-            than this fraction.
+            than this fraction. None is 0.003 for HAMSI, and 0.001 for other solvers.
         early_stopping: An `EarlyStopping`, True for the default one, False, or "auto", which is
             True if `fit` is given validation data. Without such data, 10% is held out.
         warm_start: Whether `fit` starts from the last fit's rows, matched by id.
@@ -70,7 +70,7 @@ class MatrixFactorization(Recommender):
         init: Literal["small", "normal"] = "small",
         max_epochs: int | None = None,
         time_limit: float | None = None,
-        tol: float = 1e-3,
+        tol: float | None = None,
         early_stopping: EarlyStopping | bool | Literal["auto"] = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -226,10 +226,11 @@ class MatrixFactorization(Recommender):
         # In a cluster, each process would fold in a new item differently, by its own ratings.
         if earlier and job.cluster.size == 1:
             earlier = with_new_rows(earlier, own, team)
+        solver = resolve_solver(self.solver)
         return Problem(
             objective,
-            resolve_solver(self.solver),
-            self.tol,
+            solver,
+            _usual_tol(solver) if self.tol is None else self.tol,
             start=lambda: objective.warm_start(earlier) if earlier else objective.start(),
             parameters_at=objective.factors,
             metric="RMSE",
@@ -249,6 +250,11 @@ class MatrixFactorization(Recommender):
                 "the validation errors; hold out the same fraction in every fit",
                 stacklevel=4,
             )
+
+
+def _usual_tol(solver: Solver) -> float:
+    """HAMSI slows only near a minimum, where held-out errors have settled. Others slow sooner."""
+    return 3e-3 if isinstance(solver, Hamsi) else 1e-3
 
 
 def _held_out(shares: Shares, objective: FactorizationObjective, job: Job) -> HeldOut | None:
