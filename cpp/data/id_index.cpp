@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <optional>
+#include <utility>
 
 #include "support/random.hpp"
 #include "support/require.hpp"
@@ -18,27 +20,6 @@ std::uint64_t distance(std::int64_t from, std::int64_t to) {
 
 std::uint64_t hash(std::int64_t id) { return RandomKey().bits(id); }
 
-struct Extent {
-  std::int64_t lowest = std::numeric_limits<std::int64_t>::max();
-  std::int64_t highest = std::numeric_limits<std::int64_t>::min();
-
-  void operator+=(const Extent& other) {
-    lowest = std::min(lowest, other.lowest);
-    highest = std::max(highest, other.highest);
-  }
-};
-
-template <class Id>
-Extent extent_of(Strided<Id> column, Range rows) {
-  Id lowest = column[0];
-  Id highest = column[0];
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    lowest = std::min(lowest, column[row]);
-    highest = std::max(highest, column[row]);
-  }
-  return {lowest, highest};
-}
-
 struct IdSet {
   std::vector<std::int64_t> ascending;
 
@@ -49,31 +30,42 @@ struct IdSet {
   }
 };
 
+// Marks the ids in a table that grows as they do. Gives up if they need more than `most_marks`.
 template <class Id>
-IdSet collect_by_marking(Strided<Id> column, Range rows, Extent extent) {
-  const std::uint64_t last = distance(extent.lowest, extent.highest);
-  std::vector<std::uint8_t> marks(last + 1);
-  std::uint8_t* const seen = marks.data();
+std::optional<IdSet> collect_by_marking(Strided<Id> column, Range rows, Index most_marks) {
+  // From a higher origin, a negative id could wrap round into the table.
+  constexpr std::int64_t kHighestOrigin = std::numeric_limits<std::int64_t>::max() / 2;
+  const Index half = most_marks / 2;
+  const std::int64_t origin =
+      std::clamp<std::int64_t>(column[rows.begin], half, kHighestOrigin) - half;
+  std::vector<std::uint8_t> marks;
+  std::span<std::uint8_t> seen;  // unlike `marks`, it stays in registers while bytes are written
   for (Index row = rows.begin; row < rows.end; ++row) {
-    // The bound holds even if another thread writes to the caller's array meanwhile.
-    seen[std::min(distance(extent.lowest, column[row]), last)] = 1;
+    const std::uint64_t offset = distance(origin, column[row]);
+    if (offset >= seen.size()) [[unlikely]] {
+      if (std::cmp_greater(offset, most_marks)) return std::nullopt;
+      marks.resize(offset + offset / 4 + 1);
+      seen = marks;
+    }
+    seen[offset] = 1;
   }
   IdSet found;
-  for (Index offset = 0; offset < std::ssize(marks); ++offset) {
-    if (seen[offset] != 0) found.ascending.push_back(extent.lowest + offset);
+  for (Index offset = 0; offset < std::ssize(seen); ++offset) {
+    if (seen[offset] != 0) found.ascending.push_back(origin + offset);
   }
   return found;
 }
 
-// Open addressing, at most half full. The lowest id marks the empty slots.
+// Open addressing, at most half full. The first id marks the empty slots.
 template <class Id>
-IdSet collect_by_hashing(Strided<Id> column, Range rows, std::int64_t lowest) {
-  std::vector<std::int64_t> found{lowest};
-  std::vector<std::int64_t> slots(1024, lowest);
+IdSet collect_by_hashing(Strided<Id> column, Range rows) {
+  const std::int64_t empty = column[rows.begin];
+  std::vector<std::int64_t> found{empty};
+  std::vector<std::int64_t> slots(1024, empty);
   const auto slot_for = [&](std::int64_t id) -> std::int64_t& {
     const std::uint64_t mask = slots.size() - 1;
     std::uint64_t slot = hash(id) & mask;
-    while (slots[slot] != id && slots[slot] != lowest) slot = (slot + 1) & mask;
+    while (slots[slot] != id && slots[slot] != empty) slot = (slot + 1) & mask;
     return slots[slot];
   };
   for (Index row = rows.begin; row < rows.end; ++row) {
@@ -83,7 +75,7 @@ IdSet collect_by_hashing(Strided<Id> column, Range rows, std::int64_t lowest) {
     slot = id;
     found.push_back(id);
     if (2 * found.size() > slots.size()) {
-      slots.assign(4 * slots.size(), lowest);
+      slots.assign(4 * slots.size(), empty);
       for (const std::int64_t known : found) slot_for(known) = known;
     }
   }
@@ -95,15 +87,11 @@ IdSet collect_by_hashing(Strided<Id> column, Range rows, std::int64_t lowest) {
 
 template <class Id>
 std::vector<std::int64_t> distinct_ids(Strided<Id> column, const Team& team) {
-  if (column.size == 0) return {};
   const Team workers = team.threaded_if(column.size >= kMinThreadedRows);
-  const Extent extent = workers.sum_shares(column.size, Extent{},
-                                           [&](Range rows) { return extent_of(column, rows); });
-  const auto most_marks = static_cast<std::uint64_t>(4 * column.size / team.parts());
-  const bool dense = distance(extent.lowest, extent.highest) <= most_marks;
   const auto collect = [&](Range rows) {
-    return dense ? collect_by_marking(column, rows, extent)
-                 : collect_by_hashing(column, rows, extent.lowest);
+    if (rows.size() == 0) return IdSet{};
+    std::optional<IdSet> marked = collect_by_marking(column, rows, 4 * rows.size());
+    return marked ? *std::move(marked) : collect_by_hashing(column, rows);
   };
   return workers.sum_shares(column.size, IdSet{}, collect).ascending;
 }

@@ -25,6 +25,27 @@ def test_value_and_gradient_match_numpy(rank, threads, weighted, biases):
     assert_close(gradient, expected[1])
 
 
+@pytest.mark.parametrize("rank", RANKS)
+def test_the_preconditioner_inverts_the_gram_matrix_of_factors_that_span_few_directions(rank):
+    ratings = random_ratings(rank, users=150, items=300)
+    reference, rng = Factorization(ratings, rank), np.random.default_rng(rank)
+    factors = rng.normal(size=(reference.rows, 6)) @ rng.normal(0, 0.3 / rank**0.5, (6, rank))
+    x = np.append(factors, np.zeros(reference.rows)).astype(np.float32)
+    run = Lbfgs().start(compile_objective(ratings, rank, 2), x)
+    run.advance()
+
+    users, traits = reference.user.max() + 1, factors[reference.item]
+    ridge = 0.02 + 0.4 * reference.factor_penalty[:users].sum() / len(ratings)
+    curvature = traits.T @ traits / len(ratings) + ridge * np.eye(rank)
+    slopes = reference.unpack(reference.value_and_gradient(x)[1])[0][:users]
+    padded_counts = np.bincount(reference.user) + 80 * np.sqrt(rank / 32)
+    expected = np.linalg.solve(curvature, slopes.T).T / padded_counts[:, None]
+    moves = reference.unpack(x - run.x)[0][:users]
+    assert (
+        np.linalg.norm(moves / np.linalg.norm(moves) - expected / np.linalg.norm(expected)) < 1e-3
+    )
+
+
 def test_the_reference_gradient_matches_finite_differences():
     reference = Factorization(random_ratings(0, weighted=True), 3)
     x, direction = np.random.default_rng(0).normal(size=(2, reference.rows * 4))

@@ -19,6 +19,13 @@ def test_codes_match_a_dictionary(ids, others, parts):
     assert found.tolist() == [codes.get(key, len(codes)) for key in ids + others]
 
 
+@pytest.mark.parametrize("first", [-(2**63), -3, 0, 10**9, 2**62, 2**63 - 10])
+def test_neighbouring_ids_are_found_anywhere_in_the_range(first):
+    ids = np.int64(first) + np.random.default_rng(0).integers(40, size=500)  # The last wraps round.
+    ids[0] = first
+    assert_array_equal(core.distinct_ids(ids, core.Team(2, 1)), np.unique(ids))
+
+
 @pytest.mark.parametrize("threads", [1, 2, 3, 8])
 @pytest.mark.parametrize(
     ("dtype", "spacing"), [(np.int32, 1), (np.int32, 9973), (np.int64, 10**14)]
