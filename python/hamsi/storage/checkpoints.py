@@ -18,7 +18,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from hamsi._checks import check_number
+from hamsi._checks import check_count, check_number
 from hamsi._files import PathLike, check_writable, remove_leftovers
 from hamsi._native.threads import MAX_JOBS
 from hamsi.cluster import Cluster
@@ -60,10 +60,13 @@ class Heading:
     """
 
     settings: dict[str, Any]
-    seed: Annotated[int, Meta(ge=0)]
+    seed: int
     parts: Annotated[int, Meta(ge=1, le=MAX_JOBS)]
     slot: Slot
     token: str
+
+    def __post_init__(self) -> None:
+        check_count("seed", self.seed, 0, 2**64 - 1)
 
 
 class CheckpointFiles:

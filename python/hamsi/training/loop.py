@@ -154,8 +154,8 @@ class Loop:
         ]
         if self._keeper and checks:
             self._keeper.replay(checks, self.objective.as_point(arrays["best"]))
-        if not all(np.isfinite(x).all() for x in (self.run.x, arrays.get("best", 0))):
-            raise ValueError("its weights are not finite")
+        if not all(np.isfinite(np.vdot(x, x)) for x in (self.run.x, arrays.get("best", 0))):
+            raise ValueError("its weights are not finite, or too large to multiply")
 
     def _offer_state(self, reason: StopReason | None) -> None:
         """After any other ending, only a state from before it leads to the same result again."""
