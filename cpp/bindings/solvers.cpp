@@ -207,6 +207,7 @@ void bind_solvers(py::module_& module) {
       .def_readonly("status", &Epoch::status)
       .def_readonly("evaluation", &Epoch::evaluation)
       .def_readonly("gradient_bound", &Epoch::gradient_bound)
+      .def_readonly("is_exact", &Epoch::is_exact)
       .def_readonly("gap", &Epoch::gap)
       .def_readonly("passes", &Epoch::passes);
   bind_settings(module);

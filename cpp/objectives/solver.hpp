@@ -27,6 +27,7 @@ struct Epoch {
   double passes;          // visits to terms, over the number of terms
   std::optional<double> gap = std::nullopt;  // a proven bound on the distance to the minimum value
   std::optional<double> gradient_bound = std::nullopt;  // a looser one, from the gradient
+  bool is_exact = false;  // whether the evaluation is from one whole pass at the new x
 };
 
 // Asked between subsets or batches, on the calling thread, whether to end the epoch now.

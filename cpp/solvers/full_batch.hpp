@@ -38,6 +38,7 @@ class FullBatchSolver : public Solver<Scalar> {
       status = EpochStatus::kExploring;
     }
     Epoch epoch{status, current_, passes_};
+    epoch.is_exact = true;
     if (const double curvature = objective_.least_curvature(); curvature > 0) {
       epoch.gradient_bound = dot(gradient_, gradient_) / (2 * curvature);
     }

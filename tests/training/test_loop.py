@@ -56,6 +56,13 @@ def test_the_worked_example(patience, stop, delivered):
     assert train(WORKED_EXAMPLE, rule) == (StopReason.EARLY_STOP, stop, delivered)
 
 
+@pytest.mark.parametrize(("is_exact", "error"), [(True, 7), (False, 1 / 4)])
+def test_the_final_training_error_is_measured_unless_the_solver_has_it(is_exact, error):
+    objective = FunctionSum(lambda x, _: (1 / (1 + x[0]), x), 1)
+    run = Counter(lambda epoch: Epoch(1 / epoch, loss=7, is_exact=is_exact))
+    assert Loop(objective, run, Limits(max_epochs=3)).train().history[-1].training_error == error
+
+
 def test_the_best_epoch_is_delivered_however_training_ends():
     errors, rule = [3, 1, 2, 2, 2, 2], EarlyStopping(patience=9)
 

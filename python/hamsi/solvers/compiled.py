@@ -38,6 +38,7 @@ class CompiledRun:
             epoch.status,
             epoch.gap,
             epoch.gradient_bound,
+            epoch.is_exact,
         )
 
     def state(self) -> State:

@@ -39,6 +39,8 @@ class Epoch:
             then converged when the gap is within its tolerance.
         gradient_bound: A looser bound, from the gradient. While it is wide, a small change is taken
             for a plateau and not for the minimum.
+        is_exact: Whether `loss` is from one whole pass at the new x, so that the loop need not
+            measure the final training error. A `gap` implies it.
     """
 
     objective: float
@@ -47,6 +49,7 @@ class Epoch:
     status: EpochStatus = EpochStatus.DESCENDING
     gap: float | None = None
     gradient_bound: float | None = None
+    is_exact: bool = False
 
 
 class Run(Protocol):

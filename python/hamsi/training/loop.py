@@ -180,8 +180,7 @@ class Loop:
         if not math.isfinite(epoch.objective):
             return StopReason.DIVERGED
         self._count_small_changes(epoch)
-        # Either bound comes from a whole pass at the new x, so the training error needs no other.
-        self._loss_is_at_x = epoch.gap is not None or epoch.gradient_bound is not None
+        self._loss_is_at_x = epoch.is_exact or epoch.gap is not None
         record = self._record(epoch, seconds)
         self.progress.show(record)
         return self._reason_to_stop(self._call_back(record))

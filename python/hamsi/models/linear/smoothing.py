@@ -122,7 +122,7 @@ class _Run:
         if stuck or (epoch.status is EpochStatus.DESCENDING and change <= self._change_to_check):
             self._check(0.0 if stuck else epoch.gradient_bound or 0.0, change)
             epoch = replace(epoch, passes=epoch.passes + 2)
-        return replace(epoch, status=EpochStatus.EXPLORING, gradient_bound=None)
+        return replace(epoch, status=EpochStatus.EXPLORING, gradient_bound=None, is_exact=False)
 
     def state(self) -> State:
         latest = self._latest.objective, self._latest.loss or 0
