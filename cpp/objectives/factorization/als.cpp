@@ -68,7 +68,10 @@ class Als final : public Solver<float> {
           objective_.evaluate(x_, {0, objective_.subsets()}, RandomKey(), {});
       if (evaluation.value < lowest_value_) {
         lowest_value_ = evaluation.value;
-        return {EpochStatus::kDescending, evaluation, passes};
+        return {.status = EpochStatus::kDescending,
+                .evaluation = evaluation,
+                .passes = passes,
+                .is_exact = true};
       }
       status = std::isfinite(evaluation.value) ? EpochStatus::kStationary : EpochStatus::kDiverged;
     }
