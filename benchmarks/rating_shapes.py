@@ -36,6 +36,11 @@ LIBMF_EPOCHS = 10
 OUR_EPOCHS = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20)
 USUAL = Shape(12_000, 5_000, 2_000_000)
 TOP = 10
+# The least that a command which reads a table could do.
+BARE_START = (
+    "import gc; gc.disable(); import cyclopts, duckdb, numpy, safetensors.numpy; "
+    "duckdb.connect(); gc.freeze()"
+)
 
 
 @dataclass(frozen=True)
@@ -272,10 +277,11 @@ def _commands_in(folder: Path, case: Case) -> Iterator[Claim]:
     for name, line in lines.items():
         ours = partial(run, [sys.executable, "-m", "hamsi", name, *line.split()])
         script = [sys.executable, Path(__file__).with_name("peer_commands.py"), name, str(l2)]
-        seconds = medians({"ours": ours, "theirs": partial(run, script, timeout=60)})
-        yield speed_up(
-            f"{case.shape}, hamsi {name}", seconds["ours"], "the script", seconds["theirs"], 1
-        )
+        theirs = partial(run, script, timeout=60)
+        bare = partial(run, [sys.executable, "-c", BARE_START])
+        seconds = medians({"ours": ours, "theirs": theirs, "bare": bare})
+        subject = f"{case.shape}, hamsi {name} (a bare start takes {duration(seconds['bare'])})"
+        yield speed_up(subject, seconds["ours"], "the script", seconds["theirs"], 1)
 
 
 SECTIONS: dict[str, Section] = {
