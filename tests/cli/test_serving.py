@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -105,29 +104,6 @@ def test_fold_in_serves_new_users_and_leaves_the_file(hamsi_command, saved_model
     expected = saved_model.fold_in(newcomer).recommend(9000)
     np.testing.assert_array_equal(np.array(listed["score"], np.float32), expected.scores)
     assert Path("model").read_bytes() == before
-
-
-@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
-@pytest.mark.parametrize("spelling", ["{}", "şu {}.0", "a\t{}", "a,{}", 'a"{}', "a\r{}", "-{}a"])
-def test_few_rows_are_written_as_many_are(hamsi_command, train, monkeypatch, name, spelling):
-    items = [spelling.format(item) for item in train.items]
-    MatrixFactorization(2).fit(Ratings(train.users, items, train.values)).save("model")
-
-    def written():
-        """A float can have two shortest spellings."""
-        hamsi_command(f"recommend model -o {name}")
-        return re.sub(rb"\d\.\d+", lambda it: b"%r" % np.float32(it[0]), Path(name).read_bytes())
-
-    few = written()
-    monkeypatch.setattr("hamsi.cli.writing.MOST_JOINED_ROWS", 0)
-    assert written() == few
-
-
-def test_a_short_list_needs_no_database(saved_model, tmp_path):
-    code = "import sys, hamsi.cli; hamsi.cli.main(['recommend', 'model', '1']); print(*sys.modules)"
-    words = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    assert words[0] == "user,rank,item,prediction,score"
-    assert not {"duckdb", "joblib"} & set(words)
 
 
 def test_an_empty_list_is_still_a_table(hamsi_command, odd_model):

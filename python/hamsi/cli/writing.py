@@ -34,12 +34,6 @@ _COPY_OPTIONS: dict[Format, str] = {
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _NUMBER = r"^[+-][0-9.]+$"
 
-_DELIMITERS: dict[Format, str] = {"csv": ",", "tsv": "\t"}
-# Text that needs neither quotes nor a guard against formulas.
-_BARE_TEXT = re.compile(r"\w[\w .:/-]*")
-# Joining this many rows takes about as long as connecting to DuckDB, and far less than loading it.
-MOST_JOINED_ROWS = 10_000
-
 
 @Parameter(name="*", group=Group.create_ordered("Output"))
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +82,6 @@ class Destination:
         if chosen == "table":
             with path.open("w", encoding="utf-8") as stream:
                 _print_table(columns, stream)
-        elif chosen in _DELIMITERS and path.suffix not in (".gz", ".zst") and _are_bare(columns):
-            rows = zip(*(column.astype(str).tolist() for column in columns.values()), strict=True)
-            lines = map(_DELIMITERS[chosen].join, [columns, *rows])
-            path.write_text("\n".join(lines) + "\n", encoding="utf-8")
         else:
             self._copy_from_database(columns, chosen, path)
 
@@ -127,7 +117,7 @@ class Destination:
         if column.dtype.kind not in "OU":
             return cell
         cell += "::VARCHAR"
-        if chosen not in _DELIMITERS or self.exact_text:
+        if chosen not in ("csv", "tsv") or self.exact_text:
             return cell
         risky = f"regexp_matches({cell}, '{_FORMULA}') AND NOT regexp_matches({cell}, '{_NUMBER}')"
         if example := database.sql(f"SELECT {cell} FROM rows WHERE {risky} LIMIT 1").fetchall():
@@ -138,14 +128,6 @@ class Destination:
             )
             return f"CASE WHEN {risky} THEN '''' || {cell} ELSE {cell} END"
         return cell
-
-
-def _are_bare(columns: Columns) -> bool:
-    """Whether the rows are few, and can be written by just joining their cells."""
-    if any(len(it) > MOST_JOINED_ROWS or it.dtype == bool for it in columns.values()):
-        return False
-    texts = (it.tolist() for it in columns.values() if it.dtype.kind not in "iuf")
-    return all(_BARE_TEXT.fullmatch(str(text)) for text in set(columns).union(*texts))
 
 
 def _plain(column: "NDArray[Any]") -> "NDArray[Any]":
