@@ -5,6 +5,7 @@
 
 #include "support/eigen_views.hpp"
 #include "support/require.hpp"
+#include "support/simd.hpp"
 
 namespace hamsi {
 namespace {
@@ -14,62 +15,107 @@ constexpr Index kChunk = 256;
 template <class Scalar>
 using Chunk = Eigen::Array<Scalar, Eigen::Dynamic, 1, Eigen::ColMajor, kChunk>;
 
-// A loss of the margin m = sign * score, with its first two derivatives by m.
-template <class Scalar>
+// A loss of some margins m = sign * score, with its first two derivatives by m.
+template <class Vector>
 struct MarginTerms {
-  Chunk<Scalar> value;
-  Chunk<Scalar> slope;
-  Chunk<Scalar> curvature;
+  Vector value;
+  Vector slope;
+  Vector curvature;
 };
 
-template <class Scalar>
-MarginTerms<Scalar> margin_terms(const Loss<Scalar>& loss, const Chunk<Scalar>& margins) {
-  constexpr Scalar kZero = 0;
-  constexpr Scalar kOne = 1;
-  const auto indicator = [](const auto& condition) { return condition.template cast<Scalar>(); };
+// Calls take(i, terms) for the vector of margins at each i. Unless kWithValues, the terms' values
+// may be wrong.
+template <bool kWithValues, class Scalar, class Take>
+void for_each_term(const Loss<Scalar>& loss, const Chunk<Scalar>& margins, const Take& take) {
+  using Vector = simd::Native<Scalar>;
+  using Terms = MarginTerms<Vector>;
+  const auto each = [&](const auto& terms_at) {
+    for (Index i = 0; i < margins.size(); i += simd::kLanes<Vector>)
+      take(i, terms_at(i, simd::load<Vector>(&margins[i])));
+  };
+  const auto positive_part = [](Vector value) { return value < 0 ? Vector{} : value; };
+  const auto indicator = [](auto condition) { return condition ? Vector{} + 1 : Vector{}; };
   if (loss.kind == LossKind::kLogistic) {
     // log(1 + exp(-m)), arranged so that no exponent is positive.
-    const Chunk<Scalar> tail = (-margins.abs()).exp();
-    const Chunk<Scalar> total = 1 + tail;
-    const Chunk<Scalar> greater = total.inverse();
-    // log1p(tail), by correcting for the rounding of the total: Eigen's is not vectorized.
-    const Chunk<Scalar> softened = total.log() + (tail - (total - 1)) * greater;
-    return {(-margins).max(kZero) + softened, -greater * tail.max(indicator(margins < 0)),
-            tail * greater.square()};
+    const Chunk<Scalar> tails = (-margins.abs()).exp();
+    Chunk<Scalar> logarithms;
+    if constexpr (kWithValues) logarithms = (1 + tails).log();
+    return each([&](Index i, Vector margin) {
+      const auto tail = simd::load<Vector>(&tails[i]);
+      const Vector total = 1 + tail;
+      const Vector greater = 1 / total;
+      Vector value = positive_part(-margin);
+      // log1p(tail), by correcting for the rounding of the total: Eigen's is not vectorized.
+      if constexpr (kWithValues)
+        value += simd::load<Vector>(&logarithms[i]) + (tail - (total - 1)) * greater;
+      return Terms{value, margin < 0 ? -greater : -greater * tail, tail * greater * greater};
+    });
   }
-  const Chunk<Scalar> shortfall = (1 - margins).max(kZero);
   if (loss.kind == LossKind::kSquaredHinge) {
-    return {shortfall.square(), -2 * shortfall, 2 * indicator(shortfall > 0)};
+    return each([&](Index, Vector margin) {
+      const Vector shortfall = positive_part(1 - margin);
+      return Terms{shortfall * shortfall, -2 * shortfall, 2 * indicator(margin < 1)};
+    });
   }
-  if (loss.smoothing == 0) return {shortfall, -indicator(shortfall > 0), 0 * shortfall};
+  if (loss.smoothing == 0) {
+    return each([&](Index, Vector margin) {
+      return Terms{positive_part(1 - margin), -indicator(margin < 1), {}};
+    });
+  }
   const auto width = static_cast<Scalar>(loss.smoothing);
-  const Chunk<Scalar> along = ((1 - margins) / width + Scalar{0.5}).max(kZero).min(kOne);
-  return {shortfall + width / 2 * along.min(1 - along).square(), -along,
-          indicator(along.min(1 - along) > 0) / width};
+  each([&](Index, Vector margin) {
+    const Vector along = simd::at_most(positive_part((1 - margin) / width + Scalar{0.5}), 1);
+    const Vector inside = along < 1 - along ? along : 1 - along;
+    return Terms{positive_part(1 - margin) + width / 2 * inside * inside, -along,
+                 indicator(inside > 0) / width};
+  });
 }
 
-// Replaces each score with replace(terms, signs, weights), one output and chunk of rows at a time.
-template <class Scalar, class Replace>
+// One output's figures for a chunk of rows, padded to whole vectors with rows of no weight.
+template <class Scalar>
+struct MarginRows {
+  Chunk<Scalar> weights;
+  Chunk<Scalar> signs;
+  Chunk<Scalar> margins;
+
+  explicit MarginRows(std::span<const Scalar> given) {
+    const Index size = round_up(std::ssize(given), simd::kLanes<simd::Native<Scalar>>);
+    for (Chunk<Scalar>* each : {&weights, &signs, &margins}) {
+      each->resize(size);
+      simd::store(each->data() + size - simd::kLanes<simd::Native<Scalar>>, simd::Native<Scalar>{});
+    }
+    weights.head(given.size()) = view(given, {0, std::ssize(given)});
+  }
+};
+
+// Replaces each vector of scores with replace(terms, signs, weights).
+template <bool kWithValues, class Scalar, class Replace>
 void for_margins(const Loss<Scalar>& loss, ScoredRows<Scalar> rows, const Replace& replace) {
+  using Vector = simd::Native<Scalar>;
   const Index count = std::ssize(rows.classes);
-  auto scores = columns(rows.scores, rows.stride, count);
+  auto scores = columns(rows.scores, rows.stride, count).array();
   for_each_chunk({0, count}, kChunk, [&](Range chunk) {
-    Chunk<Scalar> signs(chunk.size());
+    MarginRows<Scalar> own(chunk.of(rows.weights));
+    Chunk<Scalar> results(own.margins.size());
+    const auto transform = [&](auto&& mine) {
+      own.margins.head(chunk.size()) = own.signs.head(chunk.size()) * mine;
+      for_each_term<kWithValues>(loss, own.margins, [&](Index i, MarginTerms<Vector> terms) {
+        simd::store(&results[i], replace(terms, simd::load<Vector>(&own.signs[i]),
+                                         simd::load<Vector>(&own.weights[i])));
+      });
+      mine = results.head(chunk.size());
+    };
     for (Index output = 0; output < loss.outputs; ++output) {
       for (Index i = 0; i < chunk.size(); ++i)
-        signs[i] = loss.sign(output, rows.classes[chunk.begin + i]);
-      const auto transform = [&](auto&& mine) {
-        mine = replace(margin_terms<Scalar>(loss, signs * mine), signs,
-                       view(rows.weights, chunk).array());
-      };
+        own.signs[i] = loss.sign(output, rows.classes[chunk.begin + i]);
       if (rows.stride == 1) {  // Eigen vectorizes only what it knows to be contiguous.
         transform(view(rows.scores, chunk).array());
       } else {
-        transform(scores.row(output).segment(chunk.begin, chunk.size()).transpose().array());
+        transform(scores.row(output).segment(chunk.begin, chunk.size()).transpose());
       }
     }
   });
-  scores.bottomRows(rows.stride - loss.outputs).setZero();
+  if (rows.stride > loss.outputs) scores.bottomRows(rows.stride - loss.outputs).setZero();
 }
 
 // Replaces the scores with probabilities, and returns the weighted sum of -log p(class).
@@ -129,12 +175,12 @@ double Loss<Scalar>::differentiate(ScoredRows<Scalar> rows) const {
     }
     return total;
   }
-  double total = 0;
-  for_margins(*this, rows, [&](const auto& terms, const auto& signs, const auto& weights) {
-    total += (weights * terms.value).sum();
-    return Chunk<Scalar>(weights * signs * terms.slope);
+  simd::Native<Scalar> total{};
+  for_margins<true>(*this, rows, [&](const auto& terms, auto signs, auto weights) {
+    total += weights * terms.value;
+    return weights * signs * terms.slope;
   });
-  return total;
+  return simd::sum(total);
 }
 
 template <class Scalar>
@@ -146,8 +192,7 @@ void Loss<Scalar>::prepare_hessian(ScoredRows<Scalar> rows, std::span<Scalar> cu
     softmax(outputs, rows);
     means = (prepared * (1 - prepared)).colwise().sum().transpose();
   } else {
-    for_margins(*this, rows,
-                [](const auto& terms, const auto&, const auto&) { return terms.curvature; });
+    for_margins<false>(*this, rows, [](const auto& terms, auto, auto) { return terms.curvature; });
     means = prepared.row(0).transpose();
     for (Index output = 1; output < outputs; ++output) means += prepared.row(output).transpose();
   }
