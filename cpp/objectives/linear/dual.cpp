@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "objectives/linear/entropy_dual.hpp"
+#include "objectives/linear/gram.hpp"
 #include "objectives/linear/hinge_dual.hpp"
 #include "support/require.hpp"
 
@@ -26,7 +28,8 @@ class Dual final : public Solver<Scalar> {
         scores_(objective.terms() * objective.width()) {
     std::ranges::fill(x_, 0);
     std::ranges::fill(scores_, 0);
-    const Team team = problems == 1 ? objective.team() : Team(1, 1);
+    if (Gram<Scalar>::suits(objective)) gram_.emplace(objective);
+    const Team team = problems == 1 && !gram_ ? objective.team() : Team(1, 1);
     for (Index output = 0; output < problems; ++output)
       problems_.emplace_back(objective, output, team);
   }
@@ -34,8 +37,8 @@ class Dual final : public Solver<Scalar> {
   Epoch advance(StopHook should_stop) override {
     if (should_stop()) return {EpochStatus::kCutShort, {}, 0};
     const RandomKey key = key_.child(epochs_++);
-    const double visits = sum_over_problems(
-        [&](Index i) { return static_cast<double>(improve(problems_[i], key.child(i))); });
+    const double visits =
+        sum_over_problems([&](Index i) { return static_cast<double>(improve(i, key.child(i))); });
     const Evaluation primal = linear_.evaluate_scores(x_, scores_);
     const double passes = 1 + visits / static_cast<double>(std::ssize(problems_) * linear_.terms());
     if (!std::isfinite(primal.value)) return {EpochStatus::kDiverged, primal, passes};
@@ -57,10 +60,21 @@ class Dual final : public Solver<Scalar> {
   using Solver<Scalar>::x_;
 
   // Returns the visits to rows.
-  Index improve(Problem& problem, RandomKey key) {
-    const Index visits = std::visit(
-        [&](const auto& features) { return problem.descend(features, scores_.data(), key); },
-        linear_.examples().features);
+  Index improve(Index output, RandomKey key) {
+    Problem& problem = problems_[output];
+    const auto descend = [&](const auto& rows) {
+      return problem.descend(rows, scores_.data(), key);
+    };
+    Index visits = 0;
+    if (gram_) {
+      const Index width = linear_.width();
+      const DeferredRows<Scalar> rows(*gram_, &scores_[output], width,
+                                      x_[x_.size() - width + output]);
+      visits = descend(rows);
+      rows.settle(problem.weights(), problems_.size() == 1 ? linear_.team() : Team(1, 1));
+    } else {
+      visits = std::visit(descend, linear_.examples().features);
+    }
     problem.write_into(x_);
     return visits;
   }
@@ -85,6 +99,7 @@ class Dual final : public Solver<Scalar> {
   LinearObjective<Scalar>& linear_;
   RandomKey key_;
   Buffer<Scalar> scores_;
+  std::optional<Gram<Scalar>> gram_;
   std::vector<Problem> problems_;
   Index epochs_ = 0;
 };

@@ -67,6 +67,7 @@ class DualSweeper {
 
   // The features' rows, and then the imbalance.
   [[nodiscard]] std::span<const Scalar> weights() const { return copies_.front(); }
+  [[nodiscard]] Scalar* own_weights() { return copies_.front().data(); }
   [[nodiscard]] const Scalar* imbalance() const { return weights().last(width_).data(); }
   [[nodiscard]] Index chosen() const { return chosen_; }
 

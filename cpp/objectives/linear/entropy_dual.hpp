@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "objectives/linear/dual_sweeper.hpp"
@@ -58,13 +59,15 @@ class EntropyDual {
       };
       if (width_ == 1) {
         sweep([&](Index row, DualView<Scalar> w) { step_logistic(x, row, w); });
-      } else {
+      } else if constexpr (std::is_constructible_v<Features<Scalar>, Rows>) {  // not deferred
         sweep([&](Index row, DualView<Scalar> w) { step_softmax(x, row, w); });
       }
       multipliers_ = intercepts();
     }
     return visits;
   }
+
+  [[nodiscard]] Scalar* weights() { return sweeper_.own_weights(); }
 
   void write_into(std::span<Scalar> x) const {
     std::ranges::copy(sweeper_.weights(), x.begin());

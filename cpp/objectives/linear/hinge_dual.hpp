@@ -49,10 +49,12 @@ class HingeDual {
                              [&, margin = worst * kSettledMargin](Index row, DualView<Scalar> w) {
                                return step(x, row, w, margin);
                              });
-      multiplier_ += pull();
+      multiplier_ += kMultiplierStep * pull();
     }
     return visits;
   }
+
+  [[nodiscard]] Scalar* weights() { return sweeper_.own_weights(); }
 
   void write_into(std::span<Scalar> x) const {
     const std::span<const Scalar> w = sweeper_.weights();
@@ -97,6 +99,9 @@ class HingeDual {
   // too early costs little.
   static constexpr Scalar kSettledMargin = 0.03F;
   static constexpr Scalar kProgressPerEpoch = 0.1F;
+  // A sweep only begins to answer a change in the multiplier, so whole steps make it swing. On a
+  // million sparse rows they took three times the passes.
+  static constexpr Scalar kMultiplierStep = 0.5F;
 
   // Side by side, since rows are visited at random.
   struct Row {
