@@ -94,7 +94,7 @@ def shares(dtype=np.float32):
 
 
 def linear(call, layout=sparse):
-    settings = call(core.LinearSettings, core.LossKind.HINGE, 3, 0.1, True, 2)
+    settings = call(core.LinearSettings, core.LossKind.HINGE, 3, 0.1, True, 2, True)
     examples = layout(call), codes(ROWS, 3), shares()
     objective = call(core.LinearObjective32, *examples, settings, core.Team(2, 1))
     call(core.LinearObjective32.set_smoothing, objective, 0.5)

@@ -87,9 +87,10 @@ void bind_linear(py::module_& module) {
       .value("SOFTMAX", LossKind::kSoftmax)
       .value("SQUARED", LossKind::kSquared)
       .finalize();
+  py::register_local_exception<linear::UntidyRow>(module, "UntidyRowError", PyExc_ValueError);
   py::class_<linear::Settings>(module, "LinearSettings")
-      .def(py::init<LossKind, Index, double, bool, Index>(), "loss"_a, "outputs"_a, "alpha"_a,
-           "intercept"_a, "subsets"_a);
+      .def(py::init<LossKind, Index, double, bool, Index, bool>(), "loss"_a, "outputs"_a, "alpha"_a,
+           "intercept"_a, "subsets"_a, "allows_full_preconditioner"_a);
   bind_for_type<float>(module, "Features32", "LinearObjective32");
   bind_for_type<double>(module, "Features64", "LinearObjective64");
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
 #include <type_traits>
 #include <vector>
 
+#include "objectives/dense_tile.hpp"
 #include "objectives/features.hpp"
 #include "support/product.hpp"
 #include "support/simd.hpp"
@@ -126,14 +126,10 @@ class RowTile {
   void multiply(const Scalar* weights, const Scalar* offsets, Scalar* scores) const {
     const Index width = width_;
     if (width == 1) {
-      Index i = 0;
       if constexpr (kDense) {
-        for (; i + kTogether <= count(); i += kTogether) {
-          const auto products = simd::dot_each(dense_rows_from(i), weights, x_.columns);
-          for (Index j = 0; j < kTogether; ++j) scores[i + j] = *offsets + products[j];
-        }
+        if (count() > 1) return DenseTile(x_, rows_).multiply(weights, offsets, scores);
       }
-      for (; i < count(); ++i) scores[i] = *offsets + dot_row(x_, rows_[i], weights);
+      for (Index i = 0; i < count(); ++i) scores[i] = *offsets + dot_row(x_, rows_[i], weights);
     } else if constexpr (kDense) {
       const Product<Vector> product{
           {block_, x_.columns, 1}, {weights, width}, count(), x_.columns, width};
@@ -159,14 +155,10 @@ class RowTile {
       simd::store(sum, simd::load<Vector>(sum) + term);
     };
     if (width == 1) {
-      Index i = 0;
       if constexpr (kDense) {
-        // These sums read only the cache, so they have time to fetch the rows that come next.
-        for (; i + kTogether <= count(); i += kTogether) {
-          simd::add_each(slopes + i, dense_rows_from(i), x_.columns, sums, count() * x_.columns);
-        }
+        if (count() > 1) return DenseTile(x_, rows_).accumulate(slopes, sums);
       }
-      for (; i < count(); ++i) {
+      for (Index i = 0; i < count(); ++i) {
         if (slopes[i] != 0) add_row(x_, rows_[i], slopes[i], sums);
       }
     } else if constexpr (kDense) {
@@ -194,16 +186,7 @@ class RowTile {
   using Vector = simd::Native<Scalar>;
   static constexpr bool kDense = std::is_same_v<Rows, DenseRows<Scalar>>;
 
-  // With one output, dense rows share the loads and stores of the weights in groups of this many.
-  static constexpr Index kTogether = 4;
-
   [[nodiscard]] Index count() const { return std::ssize(rows_); }
-
-  [[nodiscard]] auto dense_rows_from(Index first) const {
-    std::array<const Scalar*, kTogether> starts;
-    for (Index i = 0; i < kTogether; ++i) starts[i] = x_.values + rows_[first + i] * x_.columns;
-    return starts;
-  }
 
   template <class Body>
   void for_each_vector(const Body& body) const {

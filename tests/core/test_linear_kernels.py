@@ -38,9 +38,10 @@ class Case:
         intercept=True,
         rows=150,
         parts=None,
+        columns=77,
     ):
-        rng = np.random.default_rng(outputs)
-        self.features = (rng.normal(size=(rows, 77)) * (rng.random((rows, 77)) < 0.6)).astype(dtype)
+        rng, shape = np.random.default_rng(outputs), (rows, columns)
+        self.features = (rng.normal(size=shape) * (rng.random(shape) < 0.6)).astype(dtype)
         self.classes = rng.integers(0, max(2, outputs), rows, np.int32)
         self.weights = rng.integers(0, 4, rows).astype(float)
         self.loss, self.outputs = loss, outputs
@@ -55,7 +56,8 @@ class Case:
     def value(self, x):
         """The documented objective, in float64."""
         rows = np.asarray(x, float).reshape(-1, self.outputs)
-        scores = self.features @ rows[:77] + rows[77:].sum(0)
+        coefficients, intercepts = np.split(rows, [self.features.shape[1]])
+        scores = self.features @ coefficients + intercepts.sum(0)
         own = self.classes[:, None] == (np.arange(self.outputs) if self.outputs > 1 else 1)
         margins = np.where(own, scores, -scores)
         losses = {
@@ -64,7 +66,7 @@ class Case:
             "LOGISTIC": np.logaddexp(0, -margins),
             "SOFTMAX": -log_softmax(scores, axis=1) * own,
         }[self.loss]
-        return np.average(losses.sum(1), weights=self.weights) + ALPHA / 2 * (rows[:77] ** 2).sum()
+        return np.average(losses.sum(1), weights=self.weights) + ALPHA / 2 * (coefficients**2).sum()
 
     def slope(self, function, step=1e-7):
         x, direction = self.x.astype(float), self.direction.astype(float)
@@ -86,6 +88,20 @@ def test_value_and_gradient_match_numpy(loss, outputs, dtype, layout, threads):
     pieces = [case.objective.value_and_gradient(case.x, subset) for subset in range(3)]
     assert sum(piece[0] for piece in pieces) == pytest.approx(value, rel=precision)
     assert_allclose(sum(piece[1] for piece in pieces), gradient, atol=precision)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("columns", [1, 3, 8, 16, 17, 40, 64, 65, 203])
+@pytest.mark.parametrize("outputs", [1, 2, 3, 4, 5, 6, 10, 19])
+def test_dense_rows_of_any_length_give_numpys_gradient(outputs, columns, dtype):
+    case = Case("SQUARED_HINGE", outputs, dtype, rows=303, columns=columns)
+    rows = np.column_stack([case.features, np.ones(303)])
+    x = case.x.reshape(-1, outputs).astype(float)
+    signs = np.where(case.classes[:, None] == (np.arange(outputs) if outputs > 1 else 1), 1, -1)
+    slopes = -2 * signs * np.maximum(0, 1 - signs * (rows @ x))
+    expected = rows.T * case.weights @ slopes / case.weights.sum()
+    expected[:-1] += ALPHA * x[:-1]
+    assert_allclose(case.objective.value_and_gradient(case.x)[1], expected.ravel(), atol=1e-5)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -123,12 +139,18 @@ def test_an_sgd_epoch_of_tiny_steps_follows_the_gradient(loss, outputs, layout, 
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("layout", "rows", "columns"),
+    [(np.asarray, 400, 77), (sparse.csr_array, 400, 77), (np.asarray, 201, 530)],
+    ids=["dense", "sparse", "through the rows' products"],
+)
 @pytest.mark.parametrize(("loss", "outputs"), LOSSES)
 def test_the_duality_gap_bounds_the_distance_to_the_minimum_and_closes(
-    loss, outputs, layout, intercept
+    loss, outputs, layout, rows, columns, intercept
 ):
-    case = Case(loss, outputs, layout=layout, intercept=intercept, rows=400)
+    case = Case(
+        loss, outputs, layout=layout, intercept=intercept, rows=rows, columns=columns, parts=3
+    )
     run = Dual().start(case.objective, case.x)
     epochs = [run.advance()]
     while epochs[-1].gap > 1e-7 and len(epochs) < 200:
@@ -153,3 +175,23 @@ def test_parts_that_share_the_dual_close_its_gap_on_any_number_of_threads(loss, 
         assert max(epoch.objective - epoch.gap for epoch in epochs) <= case.value(ends[0]) + 1e-12
     assert not np.array_equal(ends[0], ends[1])
     assert np.array_equal(ends[1], ends[2])
+
+
+@pytest.mark.parametrize(("loss", "outputs"), [LOSSES[0], LOSSES[1], LOSSES[4]])
+def test_the_rows_products_take_the_steps_that_the_rows_would_and_resume(loss, outputs):
+    dense, compressed = (
+        Case(loss, outputs, layout=layout, threads=2, rows=201, columns=530)
+        for layout in (np.asarray, sparse.csr_array)
+    )
+    run, resumed, direct = (Dual().start(it.objective, it.x) for it in (dense, dense, compressed))
+    run.advance(), direct.advance()
+    assert_allclose(run.x, direct.x, atol=1e-5)
+    resumed.restore(run.state())
+    run.advance(), resumed.advance()
+    assert np.array_equal(run.x, resumed.x)
+
+
+def test_the_classes_parts_keep_to_the_preconditioners_memory():
+    few, many = (Case("HINGE", outputs, rows=1000, columns=200).objective for outputs in (3, 500))
+    assert few.against_rest(0).compiled.has_full_preconditioner
+    assert not many.against_rest(0).compiled.has_full_preconditioner

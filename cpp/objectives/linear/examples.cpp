@@ -1,7 +1,6 @@
 #include "objectives/linear/examples.hpp"
 
 #include "objectives/feature_kernels.hpp"
-#include "support/require.hpp"
 
 namespace hamsi::linear {
 namespace {
@@ -21,8 +20,7 @@ Scalar checked_squared_norm(const SparseRows<Scalar, Position>& x, Index row) {
     previous = column;
     sum += value * value;
   });
-  require(ascending && previous < x.columns,
-          "a sparse row's columns are repeated, unsorted or out of range");
+  if (!ascending || previous >= x.columns) throw UntidyRow();
   return sum;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <stdexcept>
 
 #include "objectives/features.hpp"
 #include "support/buffer.hpp"
@@ -34,7 +35,12 @@ struct Survey {
   Index all_rows = 0;
 };
 
-// Throws unless every column index is in range, so that the kernels need not check. The squared
+// A sparse row's columns are repeated, unsorted or out of range.
+struct UntidyRow : std::invalid_argument {
+  UntidyRow() : invalid_argument("a sparse row's columns are repeated, unsorted or out of range") {}
+};
+
+// Throws UntidyRow, so that the kernels need not check. The squared
 // norm of a row that holds NaN or infinity is not finite.
 template <class Scalar>
 Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team);

@@ -14,6 +14,19 @@ namespace {
 
 constexpr Index kMinWorkPerPart = 20'000;  // products of an entry with a vector of weights
 constexpr Index kTileSize = 4096;
+constexpr Index kRowsWorthTransposing = 256;
+
+// The length of one output's weights for a DenseTile, or 0 unless that takes clearly fewer products
+// than laying the vectors along the outputs. Adding up a vector's lanes costs about four.
+template <class Scalar>
+Index stride_by_output(const Examples<Scalar>& examples, Index outputs) {
+  constexpr Index kLanes = simd::kLanes<simd::Native<Scalar>>;
+  if (outputs == 1 || !std::holds_alternative<DenseRows<Scalar>>(examples.features)) return 0;
+  const Index vectors = ceil_div(examples.columns(), kLanes);
+  const bool gains =
+      8 * outputs * (vectors + 4) < 7 * ceil_div(outputs, kLanes) * examples.columns();
+  return gains ? vectors * kLanes : 0;
+}
 
 }  // namespace
 
@@ -29,9 +42,11 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
       survey_(survey(examples, team_)),
       columns_(examples.columns()),
       width_(padded_outputs<Scalar>(settings.outputs)),
+      stride_by_output_(stride_by_output(examples, settings.outputs)),
       // A tile's rows must stay in the cache from the forward product to the backward one.
       tile_rows_(std::clamp<Index>(8192 * examples.size() / (survey_.entries + 1),
-                                   width_ == 1 ? 16 : 48, 256)),
+                                   width_ == 1 ? 8 : 48, 256) /
+                 4 * 4),
       rows_(examples.size(), settings.subsets, team.peers()),
       workers_(team_.parts()),
       batch_gradient_(size()) {
@@ -44,7 +59,8 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
               std::vector<std::int32_t>(tile_rows_),
               std::vector<Scalar>(tile_rows_),
               Buffer<Scalar>(tile_rows_ * width_),
-              Buffer<Scalar>(size())};
+              Buffer<Scalar>(size()),
+              Buffer<Scalar>(2 * settings.outputs * stride_by_output_)};
   }
 }
 
@@ -62,36 +78,8 @@ double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileS
   const Range intercept{columns_ * width_, size()};
 
   const double own = team.sum(0.0, [&](int part) {
-    Worker& worker = workers_[part];
-    if (!sums.empty()) std::ranges::fill(worker.sums, 0);
-    double sum = 0;
-    const auto take_tile = [&](const auto& features, Range tile) {
-      const std::span<const Index> mine = tile.of(rows);
-      for (Index i = 0; i < tile.size(); ++i) {
-        worker.classes[i] = examples_.classes[mine[i]];
-        worker.weights[i] = examples_.weights[mine[i]];
-      }
-      const RowTile product(features, mine, width_, worker.gathered);
-      product.multiply(x.data(), &x[intercept.begin], worker.scores.data());
-      sum += step(tile.begin, {worker.scores.data(),
-                               width_,
-                               {worker.classes.data(), mine.size()},
-                               {worker.weights.data(), mine.size()}});
-      if (sums.empty()) return;
-      product.accumulate(worker.scores.data(), worker.sums.data());
-      if (!settings_.intercept) return;
-      if (width_ == 1)
-        return void(worker.sums[columns_] += view(worker.scores, {0, tile.size()}).sum());
-      view(worker.sums, intercept) +=
-          columns(worker.scores.data(), width_, tile.size()).rowwise().sum();
-    };
-    std::visit(
-        [&](const auto& features) {
-          for_each_chunk(share(count, part, team.parts()), tile_rows_,
-                         [&](Range tile) { take_tile(features, tile); });
-        },
-        examples_.features);
-    return sum;
+    return pass_share(workers_[part], x, rows, share(count, part, team.parts()), step,
+                      !sums.empty());
   });
 
   if (sums.empty()) return peers.total(own);
@@ -105,6 +93,60 @@ double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileS
   });
   peers.sum(sums);
   return peers.total(own);
+}
+
+template <class Scalar>
+double LinearObjective<Scalar>::pass_share(Worker& worker, Point x, std::span<const Index> rows,
+                                           Range mine, TileStep step, bool adds) const {
+  const Range intercept{columns_ * width_, size()};
+  if (adds) std::ranges::fill(worker.sums, 0);
+  double total = 0;
+  const auto take_tiles = [&](const Scalar* weights, Scalar* sums, const auto& tile_of) {
+    for_each_chunk(mine, tile_rows_, [&](Range tile) {
+      const std::span<const Index> own = tile.of(rows);
+      for (Index i = 0; i < tile.size(); ++i) {
+        worker.classes[i] = examples_.classes[own[i]];
+        worker.weights[i] = examples_.weights[own[i]];
+      }
+      const auto product = tile_of(own);
+      product.multiply(weights, &x[intercept.begin], worker.scores.data());
+      total += step(tile.begin, {worker.scores.data(),
+                                 width_,
+                                 {worker.classes.data(), own.size()},
+                                 {worker.weights.data(), own.size()}});
+      if (!adds) return;
+      product.accumulate(worker.scores.data(), sums);
+      if (!settings_.intercept) return;
+      if (width_ == 1)
+        return void(worker.sums[columns_] += view(worker.scores, {0, tile.size()}).sum());
+      view(worker.sums, intercept) +=
+          columns(worker.scores.data(), width_, tile.size()).rowwise().sum();
+    });
+  };
+
+  if (stride_by_output_ == 0 || mine.size() < kRowsWorthTransposing) {
+    std::visit(
+        [&](const auto& features) {
+          take_tiles(x.data(), worker.sums.data(), [&](std::span<const Index> own) {
+            return RowTile(features, own, width_, worker.gathered);
+          });
+        },
+        examples_.features);
+    return total;
+  }
+  const Index outputs = settings_.outputs;
+  auto transposed =
+      columns(worker.by_output.data(), stride_by_output_, 2 * outputs).topRows(columns_);
+  auto weights = transposed.leftCols(outputs);
+  auto sums = transposed.rightCols(outputs);
+  weights = columns(x.data(), width_, columns_).topRows(outputs).transpose();
+  sums.setZero();
+  take_tiles(weights.data(), sums.data(), [&](std::span<const Index> own) {
+    return DenseTile(std::get<DenseRows<Scalar>>(examples_.features), own,
+                     {outputs, stride_by_output_, width_});
+  });
+  if (adds) columns(worker.sums.data(), width_, columns_).topRows(outputs) = sums.transpose();
+  return total;
 }
 
 template <class Scalar>
@@ -221,27 +263,29 @@ double LinearObjective<Scalar>::hessian_product(Point direction, Vector product)
   return fraction_of(curved_rows_);
 }
 
-// It is rebuilt once the passes since the last time have cost several times as much as that.
-// Softmax gains least from a fresh one, since its outputs share a matrix.
+// It is rebuilt once the passes since the last time have cost a few times as much as that. Softmax
+// gains most from a fresh one, unless its classes share a matrix.
 template <class Scalar>
 void LinearObjective<Scalar>::update_preconditioner(Point x) {
-  const bool fresh = passes_since_preconditioner_ < (settings_.loss == LossKind::kSoftmax ? 8 : 2) *
-                                                        preconditioner_->cost_in_passes();
-  if (fresh && preconditioned_smoothing_ == loss_.smoothing) return;
   const Index blocks = preconditioner_->blocks();
-  Buffer<Scalar> curvatures(blocks * examples_.size());
-  const auto measure = [&](Index first, ScoredRows<Scalar> tile) {
-    const Index count = std::ssize(tile.classes);
-    loss_.prepare_hessian(tile, std::span<Scalar>(curvatures).subspan(first, count));
-    if (blocks > 1) {  // one against the rest: each output's own second derivatives
-      columns(curvatures.data(), examples_.size(), blocks).middleRows(first, count) =
-          view(tile.weights, {0, count}).asDiagonal() *
-          columns(tile.scores, width_, count).topRows(blocks).transpose();
-    }
-    return 0.0;
+  double lifetime = 2 * preconditioner_->cost_in_passes();
+  if (settings_.loss == LossKind::kSoftmax) lifetime *= blocks == 1 ? 4 : 0.5;
+  if (passes_since_preconditioner_ < lifetime && preconditioned_smoothing_ == loss_.smoothing)
+    return;
+  const auto measure = [&](std::span<const Index> rows, std::span<Scalar> curvatures) {
+    const auto keep = [&](Index first, ScoredRows<Scalar> tile) {
+      const Index count = std::ssize(tile.classes);
+      loss_.prepare_hessian(tile, curvatures.subspan(first, count));
+      if (blocks == 1) return 0.0;
+      auto own = columns(tile.scores, width_, count).topRows(blocks);  // each output's curvature
+      if (settings_.loss == LossKind::kSoftmax) own.array() *= 1 - own.array();
+      columns(curvatures.data(), std::ssize(rows), blocks).middleRows(first, count) =
+          view(tile.weights, {0, count}).asDiagonal() * own.transpose();
+      return 0.0;
+    };
+    pass(x, rows, keep, 0, {});
   };
-  pass(x, rows_.all(), measure, 0, {});
-  preconditioner_->rebuild(curvatures, team_);
+  preconditioner_->rebuild(rows_, measure, team_);
   passes_since_preconditioner_ = 0;
   preconditioned_smoothing_ = loss_.smoothing;
 }

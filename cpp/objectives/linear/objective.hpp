@@ -22,6 +22,7 @@ struct Settings {
   double alpha;
   bool intercept;
   Index subsets;
+  bool allows_full_preconditioner;
 };
 
 // f = the weighted mean of loss(W'x + b) + alpha / 2 |W|^2, with one term for each example.
@@ -90,6 +91,7 @@ class LinearObjective final : public Objective<Scalar> {
     std::vector<Scalar> weights;
     Buffer<Scalar> scores;
     Buffer<Scalar> sums;
+    Buffer<Scalar> by_output;  // the weights and then their sums, transposed for a DenseTile
   };
   // Gets the position of a tile's first row in the list, and turns its scores into slopes.
   using TileStep = FunctionRef<double(Index first, ScoredRows<Scalar> rows)>;
@@ -98,6 +100,9 @@ class LinearObjective final : public Objective<Scalar> {
   // of step(tile). Unless `sums` is empty, sets it to the features' product with the slopes, plus
   // `penalty` times the weights in x. Both are over all processes.
   double pass(Point x, std::span<const Index> rows, TileStep step, double penalty, Vector sums);
+  // One part's share of a pass: these positions in the list. If `adds`, it sets the worker's sums.
+  double pass_share(Worker& worker, Point x, std::span<const Index> rows, Range mine, TileStep step,
+                    bool adds) const;
   Evaluation evaluate_rows(Point x, std::span<const Index> rows, Vector gradient);
   [[nodiscard]] double penalty_at(Point x) const;
   // The share of all terms that these rows are, together with those of the other processes.
@@ -110,6 +115,7 @@ class LinearObjective final : public Objective<Scalar> {
   Survey<Scalar> survey_;
   Index columns_;
   Index width_;
+  Index stride_by_output_;  // 0 unless several outputs gain from a DenseTile
   Index tile_rows_;
   std::vector<Range> tiles_;
   DealtRows rows_;

@@ -25,8 +25,8 @@ struct Drawn {
 // A row for each `quantum` of curvature, by systematic sampling. Each process goes on where the one
 // before it ends, so that the sample does not depend on how the rows are split.
 template <class Scalar>
-std::vector<Drawn> draw_rows(std::span<const Scalar> curvatures, double quantum,
-                             const Peers& peers) {
+std::vector<Drawn> draw_rows(std::span<const Index> rows, std::span<const Scalar> curvatures,
+                             double quantum, const Peers& peers) {
   std::vector<Drawn> sample;
   double carried = quantum / 2;
   if (!peers.is_alone() && quantum > 0) {
@@ -34,17 +34,17 @@ std::vector<Drawn> draw_rows(std::span<const Scalar> curvatures, double quantum,
     for (const double curvature : curvatures) light += curvature < quantum ? curvature : 0;
     carried = std::fmod(carried + peers.total_before(light), quantum);
   }
-  for (Index row = 0; row < std::ssize(curvatures); ++row) {
-    const double curvature = curvatures[row];
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    const double curvature = curvatures[i];
     if (!(curvature > 0)) continue;
     if (curvature >= quantum) {
-      sample.push_back({row, curvature});
+      sample.push_back({rows[i], curvature});
       continue;
     }
     carried += curvature;
     if (carried < quantum) continue;
     carried -= quantum;
-    sample.push_back({row, quantum});
+    sample.push_back({rows[i], quantum});
   }
   return sample;
 }
@@ -118,8 +118,7 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
       columns_(examples.columns()),
       width_(width),
       all_rows_(survey.all_rows),
-      sample_size_(std::min(all_rows_, std::max<Index>(2000, 6 * columns_))),
-      blocks_(settings.loss == LossKind::kSoftmax ? 1 : settings.outputs) {
+      sample_size_(std::min(all_rows_, std::max<Index>(2000, 6 * columns_))) {
   // Costs count entries of a pass. A product in the cache is many times faster than that.
   constexpr double kProductSpeed = 20;
   constexpr double kAlwaysAffordable = 2e6;
@@ -133,37 +132,91 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
   const double cost = static_cast<double>(sample_size_) * row_entries * row_entries *
                           (dense ? 0.5 / kProductSpeed : 2) +
                       columns * columns * (columns / kProductSpeed + 20);
+  const double affordable = std::max(kAlwaysAffordable, kMaxPasses * pass);
+  const auto outputs = static_cast<double>(settings.outputs);
+  const bool each_has_one =
+      settings.loss != LossKind::kSoftmax ||
+      (outputs * (columns * columns + static_cast<double>(all_rows_)) <= kMaxNumbers &&
+       outputs * cost <= affordable);
+  blocks_.resize(each_has_one ? settings.outputs : 1);
   const auto count = static_cast<double>(blocks());
-  full_ = count * columns * columns <= kMaxNumbers &&
-          cost <= std::max(kAlwaysAffordable, kMaxPasses * pass);
+  full_ = settings.allows_full_preconditioner && count * columns * columns <= kMaxNumbers &&
+          cost <= affordable;
   cost_in_passes_ = 1 + count * (full_ ? cost / pass : 1);
 }
 
 template <class Scalar>
-void Preconditioner<Scalar>::rebuild(std::span<const Scalar> curvatures, const Team& team) {
+void Preconditioner<Scalar>::rebuild(const DealtRows& rows, Measure measure, const Team& team) {
+  if (rebuild_from_some(rows, measure, team)) return;
+  Buffer<Scalar> curvatures(blocks() * examples_.size());
+  measure(rows.all(), curvatures);
+  rebuild_from(rows.all(), curvatures, team);
+}
+
+// Where the sample is a tiny part of the rows, it can be drawn from one random row in each run.
+// That fails if the curvature is left to so few of those that they would add to the sample's error.
+template <class Scalar>
+bool Preconditioner<Scalar>::rebuild_from_some(const DealtRows& rows, Measure measure,
+                                               const Team& team) {
+  constexpr Index kMeasuredPerDrawn = 8;
+  constexpr Index kShortestRun = 3;
+  const Index run = all_rows_ / (kMeasuredPerDrawn * sample_size_);
+  if (!full_ || run < kShortestRun) return false;
+  const Range own{rows.first_term(), rows.first_term() + examples_.size()};
+  std::vector<Index> some;
+  for (Index first = own.begin / run * run; first < own.end; first += run) {
+    const Index term = first + RandomKey().below(first, run);
+    if (own.contains(term)) some.push_back(term - own.begin);
+  }
+  Buffer<Scalar> curvatures(blocks() * std::ssize(some));
+  measure(some, curvatures);
+  auto table = columns(curvatures.data(), std::ssize(some), blocks());
+  table *= static_cast<Scalar>(run);
+  Eigen::Array2Xd sums(2, blocks());
+  sums << table.template cast<double>().colwise().sum(),
+      table.template cast<double>().colwise().squaredNorm();
+  team.peers().sum(numbers_of(sums));
+  // Kish's effective number of rows is (sum of h)^2 / sum of h^2.
+  if (!(sums.row(0).square() > static_cast<double>(sample_size_) * sums.row(1)).all()) return false;
+  rebuild_from(some, curvatures, team);
+  return true;
+}
+
+template <class Scalar>
+void Preconditioner<Scalar>::rebuild_from(std::span<const Index> rows,
+                                          std::span<const Scalar> curvatures, const Team& team) {
+  const auto of_block = [&](Index block) {
+    return curvatures.subspan(block * rows.size(), rows.size());
+  };
+  // At the usual start every block has the same curvatures.
+  const bool alike = std::ranges::equal(curvatures.subspan(rows.size()),
+                                        curvatures.first(curvatures.size() - rows.size()));
+  const Index distinct = team.peers().total(Index{alike ? 0 : 1}) == 0 ? 1 : blocks();
   // Only the calling thread may add across processes.
-  const Team by_block = team.limited_to(team.peers().is_alone() ? blocks() : 1);
-  by_block.run_shares(blocks(), [&](Range mine) {
+  const Team by_block = team.limited_to(team.peers().is_alone() ? distinct : 1);
+  by_block.run_shares(distinct, [&](Range mine) {
     for (Index block = mine.begin; block < mine.end; ++block) {
-      const auto own = curvatures.subspan(block * examples_.size(), examples_.size());
       std::visit(
           [&](const auto& x) {
-            rebuild(blocks_[block], x, own, by_block.parts() == 1 ? team : Team(1, 1));
+            rebuild(blocks_[block], x, rows, of_block(block),
+                    by_block.parts() == 1 ? team : Team(1, 1));
           },
           examples_.features);
     }
   });
+  std::fill(blocks_.begin() + distinct, blocks_.end(), blocks_.front());
 }
 
 template <class Scalar>
 template <class Rows>
-void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x,
+void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x, std::span<const Index> rows,
                                      std::span<const Scalar> curvatures, const Team& team) const {
   const Peers& peers = team.peers();
-  const double total = peers.total(view(curvatures, {0, x.rows}).template cast<double>().sum());
+  const double total =
+      peers.total(view(curvatures, {0, std::ssize(rows)}).template cast<double>().sum());
   const bool sampled = full_ && sample_size_ < all_rows_;
   const std::vector<Drawn> sample =
-      draw_rows(curvatures, sampled ? total / static_cast<double>(sample_size_) : 0, peers);
+      draw_rows(rows, curvatures, sampled ? total / static_cast<double>(sample_size_) : 0, peers);
   const double alpha = std::max(settings_.alpha, 1e-12);
   block.gains.setZero(columns_ + 1);
   block.gains[columns_] = settings_.intercept ? static_cast<Scalar>(1 / (total + alpha)) : 0;
@@ -204,35 +257,50 @@ void Preconditioner<Scalar>::rebuild(Block& block, const Rows& x,
 template <class Scalar>
 void Preconditioner<Scalar>::apply(Range tile, const Scalar* input, Scalar* output) const {
   const Range rows{tile.begin / width_, tile.end / width_};
-  const Index outputs = settings_.outputs / blocks();  // of each block
   view(output, {0, tile.size()}).setZero();
-  for (Index index = 0; index < blocks(); ++index) {
-    const Block& block = blocks_[index];
-    const auto given = columns(input, width_, rows.size()).middleRows(index * outputs, outputs);
-    auto result = columns(output, width_, rows.size()).middleRows(index * outputs, outputs);
-    if (!is_centred()) {
-      for (Index row = 0; row < outputs; ++row) {
-        result.row(row) = given.row(row).cwiseProduct(view(block.gains, rows).transpose());
-      }
-      continue;
+  const auto given = columns(input, width_, rows.size()).topRows(settings_.outputs);
+  auto result = columns(output, width_, rows.size()).topRows(settings_.outputs);
+  if (!is_centred()) {
+    for (Index row = 0; row < settings_.outputs; ++row) {
+      const Vector& gains = blocks_[row % blocks()].gains;
+      result.row(row) = given.row(row).cwiseProduct(view(gains, rows).transpose());
     }
-    Matrix<Scalar> solved =
-        given.leftCols(columns_).transpose() - block.mean * given.col(columns_).transpose();
-    const auto solve = [&](auto&& right) {
-      block.cholesky.template triangularView<Eigen::Lower>().solveInPlace(right);
-      block.cholesky.transpose().template triangularView<Eigen::Upper>().solveInPlace(right);
-    };
-    if (!full_) {
-      solved = block.gains.head(columns_).asDiagonal() * solved;
-    } else if (outputs == 1) {
-      solve(solved.col(0));
-    } else {
-      solve(solved);
-    }
-    result.leftCols(columns_) = solved.transpose();
-    result.col(columns_) =
-        block.gains[columns_] * given.col(columns_) - solved.transpose() * block.mean;
+    return;
   }
+  if (blocks() == 1) return solve(blocks_.front(), given, result);
+  const auto solve_each = [&](const auto& table) {
+    for (Index row = 0; row < blocks(); ++row)
+      solve(blocks_[row], table.middleRows(row, 1), result.middleRows(row, 1));
+  };
+  if (settings_.loss != LossKind::kSoftmax) return solve_each(given);
+  // Softmax does not feel a change that all classes share, so the blocks must not stray into one.
+  const Table shared = given.colwise().mean();
+  Table solved(1, rows.size());
+  solve(blocks_.front(), shared, solved);
+  solve_each((given.rowwise() - shared.row(0)).eval());
+  solved -= result.colwise().mean();
+  result.rowwise() += solved.row(0);
+}
+
+template <class Scalar>
+void Preconditioner<Scalar>::solve(const Block& block, Eigen::Ref<const Table> given,
+                                   Eigen::Ref<Table> result) const {
+  Table solved =
+      given.leftCols(columns_).transpose() - block.mean * given.col(columns_).transpose();
+  const auto substitute = [&](auto&& right) {
+    block.cholesky.template triangularView<Eigen::Lower>().solveInPlace(right);
+    block.cholesky.transpose().template triangularView<Eigen::Upper>().solveInPlace(right);
+  };
+  if (!full_) {
+    solved = block.gains.head(columns_).asDiagonal() * solved;
+  } else if (given.rows() == 1) {
+    substitute(solved.col(0));
+  } else {
+    substitute(solved);
+  }
+  result.leftCols(columns_) = solved.transpose();
+  result.col(columns_) =
+      block.gains[columns_] * given.col(columns_) - solved.transpose() * block.mean;
 }
 
 template <class Scalar>

@@ -10,7 +10,8 @@ namespace hamsi::linear {
 
 // The inverse of sum of h x x' + alpha I, where h is a row's curvature. For one class against the
 // rest that is the Hessian itself, so the solvers do not feel the features' scales. Softmax's
-// outputs share one matrix, with their mean curvature.
+// classes have a matrix each too, with h = p (1 - p), which takes Fashion-MNIST a fifth of the
+// passes. Where that costs too much they share one, with their mean curvature.
 //
 // The full form is estimated from a sample of the rows. It centres the features, which separates
 // the intercept from the weights. Data with many columns gets only the diagonal,
@@ -18,6 +19,9 @@ namespace hamsi::linear {
 template <class Scalar>
 class Preconditioner {
  public:
+  // Sets these rows' curvatures: all for the first block, then all for the second, and so on.
+  using Measure = FunctionRef<void(std::span<const Index> rows, std::span<Scalar> curvatures)>;
+
   Preconditioner(const Examples<Scalar>& examples, const Settings& settings,
                  const Survey<Scalar>& survey, Index width);
 
@@ -29,23 +33,28 @@ class Preconditioner {
   [[nodiscard]] double cost_in_passes() const { return cost_in_passes_; }
   [[nodiscard]] Index blocks() const { return std::ssize(blocks_); }
 
-  // `curvatures` has every row's for the first block, then for the second, and so on.
-  void rebuild(std::span<const Scalar> curvatures, const Team& team);
+  void rebuild(const DealtRows& rows, Measure measure, const Team& team);
   void apply(Range tile, const Scalar* input, Scalar* output) const;
   void visit_state(StateVisitor& visitor);
 
  private:
   using Vector = Eigen::Vector<Scalar, Eigen::Dynamic>;
+  using Table = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic>;
 
   struct Block {
     Vector mean;
-    Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic> cholesky;
+    Table cholesky;
     Vector gains;  // by feature and then for the intercept; the full form uses only the last
   };
 
+  [[nodiscard]] bool rebuild_from_some(const DealtRows& rows, Measure measure, const Team& team);
+  void rebuild_from(std::span<const Index> rows, std::span<const Scalar> curvatures,
+                    const Team& team);
   template <class Rows>
-  void rebuild(Block& block, const Rows& x, std::span<const Scalar> curvatures,
-               const Team& team) const;
+  void rebuild(Block& block, const Rows& x, std::span<const Index> rows,
+               std::span<const Scalar> curvatures, const Team& team) const;
+  // Multiplies by a block's inverse. Both have a column for each feature and for the intercept.
+  void solve(const Block& block, Eigen::Ref<const Table> given, Eigen::Ref<Table> result) const;
 
   const Examples<Scalar>& examples_;
   const Settings& settings_;

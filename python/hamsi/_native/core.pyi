@@ -244,9 +244,17 @@ class LossKind(Enum):
     SOFTMAX = 3
     SQUARED = 4
 
+class UntidyRowError(ValueError): ...
+
 class LinearSettings:
     def __init__(
-        self, loss: LossKind, outputs: int, alpha: float, intercept: bool, subsets: int
+        self,
+        loss: LossKind,
+        outputs: int,
+        alpha: float,
+        intercept: bool,
+        subsets: int,
+        allows_full_preconditioner: bool,
     ) -> None: ...
 
 class Features32:

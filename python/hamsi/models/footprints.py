@@ -9,6 +9,7 @@ from hamsi.data.ratings import Ratings
 from hamsi.data.shards import Ownership
 from hamsi.data.sparse import is_sparse
 from hamsi.models.linear.objective import Shape
+from hamsi.models.linear.rough_start import RUN, is_worth_sampling
 from hamsi.models.linear.smoothing import SmoothedHinge
 from hamsi.models.memory import Footprint
 from hamsi.solvers import Dual, Hamsi, Lbfgs, Newton
@@ -19,6 +20,7 @@ BYTES_PER_RATING = 14
 BYTES_PER_ROW = 28
 # A two-class problem of its own, with its classes and its solver's figures for each row.
 BYTES_PER_ROW_AND_CLASS = 34
+GRAM_ROWS = 4096  # The dual may keep the products of this many dense rows with each other.
 ROWS_IN_A_PASS = 384  # The core keeps each unit's value and slope for this many at most.
 _REGISTER_BYTES = {"x86-64-v4": 64, "x86-64-v3": 32}.get(LEVEL, 16)
 
@@ -55,8 +57,17 @@ def of_linear(examples: Examples, shape: Shape, solver: object, threads: int) ->
         by_column += 2 * blocks * number + 8 * (4 + 2 * threads)
     if isinstance(solver, Newton):
         by_row += padded
+    workspace = rows * by_row + columns * by_column
+    if (
+        isinstance(solver, Dual)
+        and not is_sparse(features)
+        and rows <= min(columns // 2, GRAM_ROWS)
+    ):
+        workspace += 4 * rows**2
+    if isinstance(solver, Lbfgs) and is_worth_sampling(examples, outputs):
+        workspace += examples.nbytes // RUN
     advice = "use fewer columns or classes, or float32"
-    return Footprint((columns + 1) * vector, rows * by_row + columns * by_column, advice)
+    return Footprint((columns + 1) * vector, workspace, advice)
 
 
 def of_network(examples: Examples, sizes: Sequence[int]) -> Footprint:

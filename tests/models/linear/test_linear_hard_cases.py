@@ -6,6 +6,7 @@ from sklearn import datasets, svm
 from sklearn.preprocessing import scale
 
 from hamsi import LinearSVM, SoftmaxRegression
+from hamsi.solvers import Lbfgs, Newton
 
 CANCER, SICK = datasets.load_breast_cancer(return_X_y=True)
 IRIS, SPECIES = datasets.load_iris(return_X_y=True)
@@ -66,3 +67,53 @@ def test_the_logistic_dual_reaches_newtons_minimum(alpha):
         SoftmaxRegression(alpha, solver=name).fit(X, SICK) for name in ("dual", "newton")
     )
     assert objective_at(dual, X, SICK) == pytest.approx(objective_at(newton, X, SICK), rel=1e-5)
+
+
+@pytest.mark.parametrize(("size", "alpha"), [(1, 1e-4), (100, 1e-4), (1e25, 1e46)])
+def test_the_default_svm_separates_wide_rows_of_any_size_in_few_epochs(size, alpha):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 900)), rng.integers(0, 2, 150)
+    X[7], X[9], y[9] = 0, X[8], y[8]
+    hard = svm.SVC(kernel="linear", C=1e6, tol=1e-9).fit(X, y)
+    model = LinearSVM(alpha, max_epochs=30).fit(X * size, y)
+    assert np.allclose(model.coef_ * size, hard.coef_, atol=1e-3)
+
+
+def tall_rows(kind):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(60_000, 4)) * [1, 10, 0.1, 1]
+    y = (X[:, 0] + X[:, 1] / 10 + rng.logistic(size=len(X)) > 0).astype(int)
+    weights = np.ones(len(X))
+    if kind == "a class of two rows":
+        y[[5, 50_001]] = 2
+    elif kind == "outliers":
+        X[[3, 1001], [0, 1]], y[[3, 1001]] = 1e6, 0
+    elif kind == "a rare column":
+        X[:, 3] = 100 * (np.arange(len(X)) % 6000 == 1)
+    elif kind == "few weighted rows":
+        weights[9:] = 0
+    return X, y, weights
+
+
+@pytest.mark.parametrize(
+    "kind", ["plain", "a class of two rows", "outliers", "a rare column", "few weighted rows"]
+)
+def test_what_samples_of_many_rows_miss_does_not_move_the_minimum(kind):
+    X, y, weights = tall_rows(kind)
+    model = SoftmaxRegression().fit(X, y, weights)
+    exact = SoftmaxRegression(solver=Newton(precondition=False), tol=0).fit(X, y, weights)
+    assert model.report_.delivered.objective < (1 + 1e-4) * exact.report_.delivered.objective
+
+
+def test_a_start_from_a_sample_spares_epochs():
+    X, y, _ = tall_rows("plain")
+    sampled, cold = (SoftmaxRegression(solver=it).fit(X, y) for it in ("auto", Lbfgs(memory=10)))
+    assert len(sampled.report_.history) < len(cold.report_.history)
+
+
+def test_softmax_undoes_a_shift_that_all_classes_share():
+    X = scale(IRIS)
+    model = SoftmaxRegression(0.01, warm_start=True).fit(X, SPECIES)
+    best = model.coef_.copy()
+    model.coef_[:] += 1
+    assert np.allclose(model.fit(X, SPECIES).coef_, best, atol=0.01)

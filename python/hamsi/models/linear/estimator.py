@@ -14,6 +14,7 @@ from hamsi.models import footprints
 from hamsi.models.classifier import Classifier
 from hamsi.models.job import Job
 from hamsi.models.linear.objective import Coefficients, LinearObjective, Shape
+from hamsi.models.linear.rough_start import rough_start
 from hamsi.models.memory import check_memory
 from hamsi.models.problem import Division, HeldOut, Problem
 from hamsi.solvers import Dual, Lbfgs, Sgd
@@ -101,7 +102,15 @@ class LinearClassifier(Classifier[Coefficients]):
         wide = not objective.compiled.has_full_preconditioner
         if wide and objective.largest_mean_square() <= FEASIBLE_FOR_DUAL * penalty:
             return Dual()
+        # Nearly all such rows end on the hinge's corner, where its roundings take longest.
+        if loss is core.LossKind.HINGE and objective.has_independent_rows():
+            return Dual()
         return Lbfgs(memory=10)
+
+    def _start(self, objective: LinearObjective, solver: Solver) -> Vector:
+        if self.solver == "auto" and isinstance(solver, Lbfgs):
+            return rough_start(objective, solver)
+        return objective.start()
 
     def _shape(self) -> Shape:
         return Shape(self._loss_kind(), self._outputs(), self.alpha, self.fit_intercept)
@@ -143,7 +152,7 @@ class LinearClassifier(Classifier[Coefficients]):
             objective,
             solver,
             tol,
-            start=lambda: objective.point(earlier) if earlier else objective.start(),
+            start=lambda: objective.point(earlier) if earlier else self._start(objective, solver),
             parameters_at=objective.coefficients,
             metric="mean loss",
             held_out=held_out,

@@ -17,6 +17,8 @@ from hamsi.solvers.objective import Objective, Vector
 
 # Bounds on each loss's second derivative. The hinge has none, so its figure is just a scale.
 _CURVATURES = {"HINGE": 4.0, "SQUARED_HINGE": 8.0, "LOGISTIC": 1.0, "SOFTMAX": 1.0}
+# Independent rows' mean eigenvalue over their median. The dual needs some tens of sweeps for each.
+MOST_CROWDING = 1000
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class LinearObjective(Objective):
         *,
         subsets: Subsets = 1,
         team: core.Team,
+        allows_full_preconditioner: bool = True,
         make_model: Callable[[Coefficients], Any] = lambda coefficients: coefficients,
     ) -> None:
         settings = core.LinearSettings(
@@ -64,6 +67,7 @@ class LinearObjective(Objective):
             shape.alpha,
             shape.fit_intercept,
             examples.subset_count(subsets),
+            allows_full_preconditioner,
         )
         super().__init__(_compile(examples, settings, team), examples.features.dtype.type)
         self.mean_squared_norm = self.compiled.mean_squared_norm
@@ -73,28 +77,40 @@ class LinearObjective(Objective):
         self.shape, self.cluster = shape, examples.cluster
         self.columns: int = examples.features.shape[1]
         self.is_sparse = is_sparse(examples.features)
-        self._examples, self._team, self._make_model = examples, team, make_model
+        self.examples, self.team, self._make_model = examples, team, make_model
 
     def start(self) -> Vector:
         """The point that a fit starts from: all zeros."""
         return np.zeros(self.size, self.dtype)
 
     def against_rest(self, output: int) -> "LinearObjective":
-        """One output's part of an SVM's objective."""
+        """One output's part of an SVM's objective. All parts together keep to its memory."""
         examples = replace(
-            self._examples, classes=(self._examples.classes == output).astype(np.int32)
+            self.examples, classes=(self.examples.classes == output).astype(np.int32)
         )
         return LinearObjective(
-            examples, replace(self.shape, outputs=1), subsets=self.subsets, team=self._team
+            examples,
+            replace(self.shape, outputs=1),
+            subsets=self.subsets,
+            team=self.team,
+            allows_full_preconditioner=self.compiled.has_full_preconditioner,
         )
 
     def largest_mean_square(self) -> float:
         """The mean square of the largest feature, from a sample of the rows."""
-        sample = self._examples.sample
+        sample = self.examples.sample
         if not self.is_sparse:
             return float(np.square(sample, dtype=float).mean(axis=0).max())
         sums = np.bincount(sample.indices, np.square(sample.data, dtype=float))
         return float(sums.max(initial=0) / sample.shape[0])
+
+    def has_independent_rows(self) -> bool:
+        """Whether dense rows are far fewer than the columns, and a sample points many ways."""
+        if self.is_sparse or 2 * self.terms > self.columns:
+            return False
+        sample = self.examples.sample.astype(float)
+        energies = np.linalg.eigvalsh(sample @ sample.T)
+        return bool(energies.mean() <= MOST_CROWDING * np.median(energies))
 
     @contextmanager
     def rounded(self, width: float) -> Iterator[None]:
@@ -134,11 +150,9 @@ def _compile(
     shares = examples.shares(matrix.dtype.type)
     try:
         return kind(compile_features(matrix), examples.classes, shares, settings, team)
-    except ValueError as error:
+    except core.UntidyRowError:
         # The core checks the order of the columns on its own pass, so tidy input is never copied.
-        if not is_sparse(matrix) or "unsorted" not in str(error):
-            raise
-    tidy = matrix.copy()
-    tidy.check_format()
-    tidy.sum_duplicates()
-    return kind(compile_features(tidy), examples.classes, shares, settings, team)
+        matrix = matrix.copy()
+    matrix.check_format()
+    matrix.sum_duplicates()
+    return kind(compile_features(matrix), examples.classes, shares, settings, team)
