@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <utility>
 
 #include "objectives/solver.hpp"
@@ -15,33 +14,39 @@
 namespace hamsi {
 
 // Stochastic gradient descent: x -= step * (a batch's estimate of the gradient), with batches
-// drawn without replacement. An epoch that blows up is undone and retried with a shorter step.
+// drawn without replacement. An epoch that blows up is undone and retried with a shorter step,
+// and without the averages that led there. One that is cut short is set aside, and the next call
+// goes on with it. So neither needs a copy of the averages, which are up to twice the size of x.
 template <class Scalar>
 class Sgd final : public Solver<Scalar> {
  public:
   Sgd(Objective<Scalar>& objective, std::span<const Scalar> start, const SgdSettings& settings)
       : Solver<Scalar>(objective, start),
         settings_(settings),
-        rule_(settings, objective.size()),
+        rule_(settings, objective.size(), objective.team()),
         epoch_start_(objective.size()),
         batch_(std::clamp<Index>(settings.batch_size, 1, objective.terms())) {}
 
   Epoch advance(StopHook should_stop) override {
-    passes_ = 0;
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-      copy_vector(objective_, x_.data(), epoch_start_.data());
-      rule_.save();
-      const std::optional<Evaluation> sum = run_epoch(should_stop);
-      if (sum && is_sound(sum->value)) {
+      Progress progress = std::exchange(set_aside_, {});
+      if (progress.visits == 0) copy_vector(objective_, x_.data(), epoch_start_.data());
+      if (progress.visits > 0) std::swap(x_, epoch_start_);
+      if (!finish_epoch(progress, should_stop)) {
+        std::swap(x_, epoch_start_);
+        set_aside_ = progress;
+        return {EpochStatus::kCutShort, {}, 0};
+      }
+      passes_ += static_cast<double>(progress.visits) / static_cast<double>(visits());
+      if (is_sound(progress.sum.value)) {
         ++epochs_;
-        return {status(), *sum, passes_};
+        return {status(), progress.sum, std::exchange(passes_, 0)};
       }
       std::swap(x_, epoch_start_);
-      rule_.undo();
-      if (!sum) return {EpochStatus::kCutShort, {}, passes_};
+      rule_.restart(objective_.team());
       settings_.schedule.step /= 4;
     }
-    return {EpochStatus::kDiverged, {}, passes_};
+    return {EpochStatus::kDiverged, {}, std::exchange(passes_, 0)};
   }
 
   void visit_state(StateVisitor& visitor) override {
@@ -51,6 +56,11 @@ class Sgd final : public Solver<Scalar> {
     visitor.number("step", settings_.schedule.step);
     visitor.number("ceiling", ceiling_);
     visitor.number("trusted_norm", trusted_norm_);
+    visitor.number("passes", passes_);
+    visitor.count("visits", set_aside_.visits, 0, visits() - 1);
+    visitor.number("running_value", set_aside_.sum.value);
+    visitor.number("running_loss", set_aside_.sum.loss);
+    if (set_aside_.visits > 0) visitor.array("unfinished_x", epoch_start_);
   }
 
  private:
@@ -58,24 +68,38 @@ class Sgd final : public Solver<Scalar> {
 
   static constexpr int kMaxAttempts = 80;
 
-  // The sum of the terms as they were met, or nothing if the epoch was cut short.
-  std::optional<Evaluation> run_epoch(StopHook should_stop) {
-    const bool fused = batch_.size() == 1 && rule_.is_plain() && objective_.has_termwise_descent();
-    const Index visits = fused ? objective_.subsets() : ceil_div(objective_.terms(), batch_.size());
+  // How far an epoch has got.
+  struct Progress {
+    Index visits = 0;
+    Evaluation sum;  // of the terms as they were met
+  };
+
+  [[nodiscard]] bool is_fused() const {
+    return batch_.size() == 1 && rule_.is_plain() && objective_.has_termwise_descent();
+  }
+
+  // An epoch's subsets or batches.
+  [[nodiscard]] Index visits() const {
+    return is_fused() ? objective_.subsets() : ceil_div(objective_.terms(), batch_.size());
+  }
+
+  // Makes the epoch's remaining visits. Returns false if it was cut short.
+  bool finish_epoch(Progress& progress, StopHook should_stop) {
+    const bool fused = is_fused();
+    const Index count = visits();
     const RandomKey key = RandomKey(settings_.seed).child(epochs_);
     const Permutation order(fused ? objective_.subsets() : objective_.terms(), key);
-    const double fraction = 1 / static_cast<double>(visits);
-    Evaluation sum;
-    for (Index visit = 0; visit < visits && std::isfinite(sum.value); ++visit) {
-      if (should_stop()) return std::nullopt;
+    const double fraction = 1 / static_cast<double>(count);
+    auto& [visit, sum] = progress;
+    for (; visit < count && std::isfinite(sum.value); ++visit) {
+      if (should_stop()) return false;
       const double step = settings_.schedule.at(static_cast<double>(epochs_) +
                                                 static_cast<double>(visit) * fraction);
       sum += fused ? objective_.descend_termwise(x_, order[visit], key.child(visit), step,
                                                  settings_.precondition)
                    : descend_on_batch(draw_batch(order, visit), key.child(visit), step);
-      passes_ += fraction;
     }
-    return sum;
+    return true;
   }
 
   std::span<const Index> draw_batch(const Permutation& order, Index visit) {
@@ -133,12 +157,13 @@ class Sgd final : public Solver<Scalar> {
 
   SgdSettings settings_;
   UpdateRule<Scalar> rule_;
-  Buffer<Scalar> epoch_start_;
+  Buffer<Scalar> epoch_start_;  // between calls, where an epoch that was cut short had got to
   Buffer<Index> batch_;
   Index epochs_ = 0;
   double ceiling_ = 0;  // twice the objective at the start
   double trusted_norm_ = 0;
-  double passes_ = 0;  // in this epoch
+  Progress set_aside_;
+  double passes_ = 0;  // in this epoch's attempts that have ended
 };
 
 }  // namespace hamsi

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <optional>
 
 #include "objectives/solver.hpp"
 #include "solvers/settings.hpp"
@@ -15,25 +15,23 @@ namespace hamsi {
 template <class Scalar>
 class UpdateRule {
  public:
-  UpdateRule(const SgdSettings& settings, Index size)
+  UpdateRule(const SgdSettings& settings, Index size, const Team& team)
       : momentum_(static_cast<Scalar>(settings.momentum)),
         adam_(settings.adam),
         size_(size),
-        averages_(size * (adam_ ? 2 : static_cast<Index>(momentum_ > 0))),
-        saved_(averages_.size()) {
-    std::ranges::fill(averages_, 0);
+        averages_(size * (adam_ ? 2 : static_cast<Index>(momentum_ > 0))) {
+    restart(team);
   }
 
   [[nodiscard]] bool is_plain() const { return averages_.size() == 0; }
 
-  void save() {
-    std::ranges::copy(averages_, saved_.begin());
-    saved_steps_ = steps_;
-  }
-
-  void undo() {
-    std::swap(averages_, saved_);
-    steps_ = saved_steps_;
+  // Forgets all earlier gradients.
+  void restart(const Team& team) {
+    constexpr Index kMinPerPart = 100'000;
+    team.limited_to(averages_.size() / kMinPerPart).run_shares(averages_.size(), [&](Range mine) {
+      std::fill_n(averages_.data() + mine.begin, mine.size(), 0);
+    });
+    steps_ = 0;
   }
 
   // Prepares a step along `scale` times the gradients that `apply` will get.
@@ -83,9 +81,7 @@ class UpdateRule {
   std::optional<AdamSettings> adam_;
   Index size_;
   Buffer<Scalar> averages_;  // of the gradient and then, for Adam, of its square
-  Buffer<Scalar> saved_;
   double steps_ = 0;
-  double saved_steps_ = 0;
   Scalar step_ = 0;
   Scalar scale_ = 0;
 };

@@ -1,11 +1,23 @@
 """The general solvers on float64 functions that have nothing to do with ratings."""
 
+import time
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import rosen, rosen_der, rosen_hess_prod
 
-from hamsi.solvers import EpochStatus, FunctionSum, GradientDescent, Hamsi, Lbfgs, Newton, Plan, Sgd
+from hamsi.solvers import (
+    Adam,
+    EpochStatus,
+    FunctionSum,
+    GradientDescent,
+    Hamsi,
+    Lbfgs,
+    Newton,
+    Plan,
+    Sgd,
+)
 
 
 class Quadratic:
@@ -153,6 +165,36 @@ def test_an_epoch_with_no_time_left_is_undone(solver):
     run = solver.start(problem.objective, problem.start)
     assert run.advance(seconds_left=0).status is EpochStatus.CUT_SHORT
     assert_array_equal(run.x, problem.start)
+
+
+def test_adam_goes_on_with_an_epoch_that_was_cut_short():
+    naps = []
+
+    def term(x, k):
+        time.sleep(naps.pop() if naps else 0)
+        return (x - k) @ (x - k) / 2, x - k
+
+    solver = Adam(batch_size=1, step=0.1)
+    whole, cut, restored = (solver.start(FunctionSum(term, 2, 6), np.ones(2)) for _ in range(3))
+    whole.advance()
+    cut.advance()
+    naps += [0.2, 0, 0]
+    assert cut.advance(seconds_left=0.2).status is EpochStatus.CUT_SHORT
+    assert_array_equal(cut.x, whole.x)
+    restored.restore(cut.state())
+    assert whole.advance() == cut.advance() == restored.advance()
+    assert_array_equal(cut.x, whole.x)
+    assert_array_equal(restored.x, whole.x)
+
+
+def test_an_epoch_that_blows_up_leaves_no_momentum():
+    problem = Quadratic()
+    rash = Sgd(step=1e3, momentum=0.9).start(problem.objective, problem.start)
+    assert rash.advance().passes > 1
+    safe_step = float(rash.state()["step"][0])
+    careful = Sgd(step=safe_step, momentum=0.9).start(problem.objective, problem.start)
+    careful.advance()
+    assert_array_equal(rash.x, careful.x)
 
 
 @pytest.mark.parametrize("solver", [Hamsi(), Lbfgs(), Sgd()], ids=repr)

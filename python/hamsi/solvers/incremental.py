@@ -137,7 +137,7 @@ class Sgd(CompiledSolver):
     @property
     def vectors(self) -> int:
         """How many arrays of the size of x a run holds."""
-        return 2 * (1 + (2 if self._adam() else self.momentum > 0))  # Each has a copy to undo by.
+        return 2 + (2 if self._adam() else self.momentum > 0)  # x, a copy to undo by, averages
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         step = self.step or objective.default_step * (1 - self.momentum)
