@@ -84,9 +84,19 @@ py::tuple find_best(const Catalog& catalog, const Array<float>& query_rows, cons
   return py::make_tuple(items, scores, counts);
 }
 
+Array<float> directions_of(const Array<float>& factors) {
+  const Index rank = columns_of(factors);
+  const auto rows = rows_of(factors, factors.shape(0), rank);
+  Array<float> directions({factors.shape(0), rank});
+  const auto target = writable(directions);
+  if (!rows.empty()) without_gil([&] { find_directions(rows, rank, target); });
+  return directions;
+}
+
 }  // namespace
 
 void bind_serving(py::module_& module) {
+  module.def("directions_of", &directions_of);
   py::class_<FoldInRule>(module, "FoldInRule")
       .def(py::init<PenaltyRule, bool, double, double>(), "penalty"_a, "biases"_a, "scale"_a,
            "mean_weight"_a);

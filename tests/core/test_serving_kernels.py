@@ -31,6 +31,29 @@ def test_the_best_items_match_a_full_sort(rank, threads):
         assert len(set(found) & set(allowed)) == len(expected)
 
 
+@pytest.mark.parametrize("length", [1, 10, 80, 200])
+@pytest.mark.parametrize("size", [300, 1024, 2500])  # The first bar comes from 1,024 items.
+def test_no_best_item_is_lost_to_the_first_bar(size, length):
+    rng = np.random.default_rng(size)
+    traits, tastes = (rng.integers(-99, 100, (n, 3)).astype(np.float32) for n in (size, 110))
+    tastes[0] = 0
+    offsets = rng.integers(0, 3, size).astype(np.float32)
+    all_scores = tastes @ traits.T + offsets
+    # Each has seen its five best, which would raise the bar too far if they counted.
+    order = np.argsort(-all_scores, axis=1).astype(np.int32)
+    starts = 5 * np.arange(110)
+    catalog = core.Catalog(traits, offsets, np.arange(size, dtype=np.int32))
+    seen = starts, starts + 5, order[:, :5].ravel()
+    items, scores, _ = catalog.find_best(tastes, seen, length, core.Team(2, 2))
+    assert_array_equal(scores, np.take_along_axis(all_scores, order[:, 5 : 5 + length], 1))
+    assert_array_equal(scores, np.take_along_axis(all_scores, items, 1))
+
+
+def test_directions_survive_lengths_that_a_float_cannot_square():
+    rows = np.array([[3e-30, -4e-30], [3e30, 4e30], [0, 0]], np.float32)
+    assert_close(core.directions_of(rows), np.array([[0.6, -0.8], [0.6, 0.8], [0, 0]]))
+
+
 @pytest.mark.parametrize("threads", THREADS)
 @pytest.mark.parametrize("rank", RANKS)
 @pytest.mark.parametrize(("weighted", "biases"), [(False, True), (True, True), (False, False)])

@@ -37,8 +37,12 @@ class Catalog {
   Index code_count_;
   std::vector<Code>
       codes_;  // by falling offset, so that good items come early and few displace them
+  std::vector<Code> positions_;  // by code; past the end for an item that is not on offer
   Buffer<float> offsets_;
   Buffer<float> panels_;  // kPanel items at a time, transposed
 };
+
+// Scales each row to a length of 1, unless it is zero.
+void find_directions(std::span<const float> rows, Index rank, std::span<float> directions);
 
 }  // namespace hamsi::factorization

@@ -39,14 +39,14 @@ class Side:
         """The biases, read-only."""
         return self._biases.rows
 
-    def rows(self, codes: Codes) -> tuple[Floats, Floats]:
-        """A copy of some factors and biases. They are zero for unknown codes."""
+    def rows(self, codes: Codes, unknown_bias: float = 0) -> tuple[Floats, Floats]:
+        """A copy of some factors and biases. An unknown code's factors are zero."""
         factors, biases = (
             self.factors.take(codes, 0, mode="clip"),
             self.biases.take(codes, mode="clip"),
         )
         unknown = codes >= len(self)
-        factors[unknown], biases[unknown] = 0, 0
+        factors[unknown], biases[unknown] = 0, unknown_bias
         return factors, biases
 
     def append(self, ids: NDArray[Any], factors: Floats, biases: Floats) -> None:
@@ -80,6 +80,11 @@ class FitFacts:
     per_row: float
     per_rating: float
     bias: float
+
+    @property
+    def unknown_bias(self) -> float:
+        """What an unknown id adds to a prediction. Without biases, the factors carry the mean."""
+        return 0 if self.has_biases else self.mean
 
 
 @dataclass(eq=False)
@@ -128,8 +133,8 @@ class Factors:
             self.facts.offset,
         )
         predictions = model.predict(users, items, team)
-        if not self.facts.has_biases:  # The factors carry the mean, and an unknown id has none.
-            predictions[(users >= len(self.users)) | (items >= len(self.items))] = self.facts.mean
+        if bias := self.facts.unknown_bias:
+            predictions[(users >= len(self.users)) | (items >= len(self.items))] += bias
         if clip:
             predictions.clip(self.facts.lowest, self.facts.highest, out=predictions)
         return predictions

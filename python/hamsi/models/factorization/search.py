@@ -47,9 +47,13 @@ def find_best(
     """Each query's n best unseen items."""
     length = max(1, min(n, len(catalog)))
     items, scores, counts = catalog.find_best(queries, seen, length, team)
+    query_numbers = np.arange(len(counts)).repeat(counts)
+    if len(query_numbers) == items.size:  # Full lists, as most are, need no picking.
+        return Found(
+            query_numbers, np.tile(np.arange(length), len(counts)), items.ravel(), scores.ravel()
+        )
     filled = np.arange(length) < counts[:, None]
-    query_numbers, places = filled.nonzero()
-    return Found(query_numbers, places, items[filled], scores[filled])
+    return Found(query_numbers, filled.nonzero()[1], items[filled], scores[filled])
 
 
 def recommend(
@@ -75,9 +79,7 @@ def recommend(
 
     with model.lock:
         ids, codes = _queries(model.users.vocabulary, users, "user", team)
-        tastes, biases = model.users.rows(codes)
-        if not model.facts.has_biases:  # as in `Factors.predict`
-            biases[codes >= len(model.users)] = model.facts.mean
+        tastes, biases = model.users.rows(codes, model.facts.unknown_bias)
         seen = model.seen.of(codes) if model.seen and exclude_seen else nothing_seen(len(codes))
         catalog = _catalog(model, popularity, lay_out, offer, team)
         item_ids, traits, item_biases = (
@@ -105,25 +107,20 @@ def similar_items(model: Factors, items: Any, offer: Offer, team: core.Team) -> 
     """The lists of some items, or of all if that is None."""
 
     def lay_out() -> tuple[Floats, Floats]:
-        return _directions(model.items.factors), np.zeros(len(model.items), np.float32)
+        return core.directions_of(model.items.factors), np.zeros(len(model.items), np.float32)
 
     with model.lock:
         ids, codes = _queries(model.items.vocabulary, items, "item", team)
         if (unknown := codes == len(model.items)).any():
             raise ValueError(f"the model does not know the item {ids[unknown].tolist()[0]!r}")
-        directions = _directions(model.items.factors[codes])
+        directions = core.directions_of(model.items.factors.take(codes, 0))
         catalog = _catalog(model, "similar", lay_out, offer, team)
         item_ids = model.items.vocabulary.ids
     starts = np.arange(len(codes))
     found = find_best(catalog, directions, (starts, starts + 1, codes), offer.n, team)
     return SimilarItems(
-        ids[found.queries], found.places + 1, item_ids[found.items], found.scores.clip(-1, 1)
+        ids[found.queries], found.places + 1, item_ids.take(found.items), found.scores.clip(-1, 1)
     )
-
-
-def _directions(factors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("ij,ij->i", factors, factors, dtype=np.float64))[:, None]
-    return np.divide(factors, np.where(lengths > 0, lengths, 1), out=np.empty_like(factors))
 
 
 def _queries(
