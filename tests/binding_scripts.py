@@ -62,7 +62,7 @@ def serving(call):
     seen = np.arange(4), np.arange(4) + 1, codes(4, 3)
     rule = call(core.FoldInRule, core.PenaltyRule(1, 1, 1), True, 1.0, 1.0)
     tastes, _ = call(core.FactorModel.fold_in, model, rule, ratings(call), seen, team)
-    catalog = call(core.Catalog, *sides[2:], codes(3, 3))
+    catalog = call(core.Catalog, call(core.directions_of, sides[2]), sides[3], codes(3, 3))
     items = call(core.Catalog.find_best, catalog, tastes, seen, 3, team)[0]
     return call(core.FactorModel.predict, model, codes(4, 4), items[:, 0], team)
 
@@ -109,6 +109,7 @@ def network(call, layout=sparse):
     settings = call(core.NetworkSettings, core.LossKind.SQUARED, 0.1, 2.0, 2)
     examples = features, codes(ROWS, 1), numbers(2 * ROWS), shares()
     objective = call(core.NetworkObjective, *examples, shape, settings, team)
+    call(core.NetworkObjective.mean_loss, objective, numbers(objective.size))
     fixed = call(core.Network, shape, numbers(objective.size))
     call(core.Network.score, fixed, features, 1, team)
     return objective

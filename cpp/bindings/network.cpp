@@ -6,6 +6,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/features.hpp"
+#include "bindings/turn.hpp"
 #include "objectives/network/objective.hpp"
 
 namespace hamsi::bindings {
@@ -79,6 +80,11 @@ void bind_network(py::module_& module) {
     return Network(architecture, span_of(packed));
   }));
   py::class_<NetworkObjective, Objective<float>> objective_class(module, "NetworkObjective");
+  objective_class.def("mean_loss", [](const NetworkObjective& objective, const Array<float>& x) {
+    const auto packed = span_of(x, objective.packed_size());
+    const Turn turn(objective);
+    return without_gil([&] { return objective.mean_loss(packed); });
+  });
   bind_for_features<float>(module, network_class, objective_class);
   bind_for_features<double>(module, network_class, objective_class);
 }

@@ -49,6 +49,7 @@ void prefetch_span(const T* begin, Index count) {
   for (Index at = 0; at < std::min(count + kPerLine - 1, 16 * kPerLine); at += kPerLine) {
     __builtin_prefetch(begin + at);
   }
+  asm volatile("");  // GCC deletes calls of a function that only prefetches, as having no effect.
 }
 
 // Fetches what `prefetch_row` will need to know.

@@ -177,21 +177,37 @@ template <class T, std::size_t kRows>
   }
 }
 
-// Writes the transpose of a packed matrix, whose width is a multiple of 4, in rows of `stride`.
+// Transposes a square of vectors: in each block of 2 kHalf rows and lanes, the two quarters off the
+// diagonal trade places, and then the same within the quarters.
+template <int kHalf = kNativeLanes / 2>
+[[gnu::always_inline]] inline void transpose_square(Native<float>* rows) {
+  constexpr auto kUpper = [](int lane) {
+    return lane / kHalf % 2 == 0 ? lane : lane - kHalf + kNativeLanes;
+  };
+  constexpr auto kLower = [](int lane) { return decltype(kUpper){}(lane) + kHalf; };
+#pragma GCC unroll 8
+  for (int pair = 0; pair < kNativeLanes / 2; ++pair) {
+    const int row = pair + pair / kHalf * kHalf;
+    const Native<float> upper = shuffle(rows[row], rows[row + kHalf], kUpper);
+    rows[row + kHalf] = shuffle(rows[row], rows[row + kHalf], kLower);
+    rows[row] = upper;
+  }
+  if constexpr (kHalf > 1) transpose_square<kHalf / 2>(rows);
+}
+
+// Writes the transpose of a packed matrix, whose width is whole vectors, in rows of `stride`.
 inline void transpose(const float* source, std::ptrdiff_t rows, std::ptrdiff_t width, float* target,
                       std::ptrdiff_t stride) {
-  constexpr auto kLow = [](int lane) { return lane / 2 + lane % 2 * 4; };
-  constexpr auto kHigh = [](int lane) { return lane / 2 + lane % 2 * 4 + 2; };
   std::ptrdiff_t row = 0;
-  for (; row + 4 <= rows; row += 4) {
-    for (std::ptrdiff_t column = 0; column < width; column += 4) {
-      const auto in = [&](int i) { return load<Float4>(source + (row + i) * width + column); };
-      const Float4 mixed[] = {shuffle(in(0), in(2), kLow), shuffle(in(1), in(3), kLow),
-                              shuffle(in(0), in(2), kHigh), shuffle(in(1), in(3), kHigh)};
-      for (int i = 0; i < 4; i += 2) {
-        store(target + (column + i) * stride + row, shuffle(mixed[i], mixed[i + 1], kLow));
-        store(target + (column + i + 1) * stride + row, shuffle(mixed[i], mixed[i + 1], kHigh));
-      }
+  for (; row + kNativeLanes <= rows; row += kNativeLanes) {
+    for (std::ptrdiff_t column = 0; column < width; column += kNativeLanes) {
+      Native<float> square[kNativeLanes];
+#pragma GCC unroll 16
+      for (int i = 0; i < kNativeLanes; ++i)
+        square[i] = load<Native<float>>(source + (row + i) * width + column);
+      transpose_square(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kNativeLanes; ++i) store(target + (column + i) * stride + row, square[i]);
     }
   }
   for (; row < rows; ++row) {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 from hamsi._native import core
 from hamsi.data.examples import Examples
@@ -95,6 +95,7 @@ class Case:
         ((1, 1, 1), "LOGISTIC", np.asarray),
         ((33, 7, 64, 32, 2), "SQUARED", sparse.csr_array),
         ((200, 300, 129, 70), "SOFTMAX", lambda x: x.astype(np.float32)),
+        ((815, 100, 4), "SOFTMAX", np.asarray),  # Threads share its first layer by inputs.
     ],
 )
 def test_value_and_gradient_match_numpy(sizes, loss, layout, activation, threads):
@@ -106,6 +107,23 @@ def test_value_and_gradient_match_numpy(sizes, loss, layout, activation, threads
     assert gradient @ case.direction == pytest.approx(
         (ahead - behind) / 2e-8, abs=2e-4 * float(np.linalg.norm(gradient))
     )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("sizes", [(1500, 100, 3), (600, 590, 3)])
+def test_each_weight_has_its_gradient_when_few_units_are_active(sizes, threads):
+    case = Case(sizes, activation="relu", threads=threads, rows=191)
+    first, second = case.shape.layers(case.x)
+    first[-1] -= 2
+    inputs = np.column_stack([case.standardized(), np.ones(191)])
+    hidden = np.maximum(inputs @ first, 0)
+    assert 0.05 < (hidden > 0).mean() < 0.25
+    errors = softmax(hidden @ second[:-1] + second[-1], axis=1) - np.eye(3)[case.classes]
+    slopes = (errors * case.weights[:, None] / case.weights.sum()) @ second[:-1].T * (hidden > 0)
+    expected = inputs.T @ slopes
+    expected[:-1] += ALPHA * first[:-1]
+    gradient = case.objective.value_and_gradient(case.x)[1]
+    assert_allclose(next(case.shape.layers(gradient)), expected, atol=1e-6)
 
 
 class SparseCase(Case):
@@ -128,6 +146,14 @@ def test_rows_that_stay_sparse_match_numpy(sizes, threads):
     assert gradient @ case.direction == pytest.approx(
         (ahead - behind) / 2e-8, abs=2e-4 * float(np.linalg.norm(gradient))
     )
+
+
+@pytest.mark.parametrize("kind", [Case, SparseCase])
+def test_the_mean_loss_is_the_value_without_its_penalty(kind):
+    case = kind((300, 70, 3), threads=2)
+    penalty = ALPHA / 2 * sum((layer[:-1] ** 2).sum() for layer in case.shape.layers(case.x))
+    expected = case.value(case.x.astype(float)) - penalty
+    assert case.objective.mean_loss(case.x) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("key", [None, 7])

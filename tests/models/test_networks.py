@@ -64,6 +64,17 @@ def test_the_report_says_what_a_recipient_must_ask(model):
     assert "50 validation rows, held out of the training data, by class" in text
 
 
+def test_the_report_says_when_training_errors_are_on_a_sample():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 2000)), rng.integers(2, size=600)
+    network = MLPClassifier(256, max_epochs=1, early_stopping=False).fit(X, y)
+    assert "a fixed 200 of the rows" in network.report_.notes["Sample"]
+    losses = -network.predict_log_proba(X)[np.arange(600), y]
+    error = network.report_.delivered.training_error
+    assert error == pytest.approx(losses.mean(), abs=3 * losses.std() / np.sqrt(200))
+    assert "Sample" not in network.fit(X[:200], y[:200]).report_.notes
+
+
 @pytest.mark.parametrize("validation", [None, TEST])
 def test_both_curves_are_measured_with_dropout_off(validation):
     network = MLPClassifier(16, drop_rate=0.5, max_epochs=4, early_stopping=False)

@@ -75,12 +75,13 @@ Scaling find_scaling(const AnyFeatures& features, std::span<const double> weight
   constexpr double kFurthest = 10;
   constexpr double kFewCells = 0.02;
   return visit_rows(features, [&](const auto& x) {
-    Moments all =
-        team.limited_to(x.rows / 1000).sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
-          Moments mine(x.columns);
-          for (Index row = rows.begin; row < rows.end; ++row) mine.add(x, row, weights[row]);
-          return mine;
-        });
+    Moments all = team.limited_to(std::min(x.rows / 100, stored_entries(x) / 20'000))
+                      .sum_shares(x.rows, Moments(x.columns), [&](Range rows) {
+                        Moments mine(x.columns);
+                        for (Index row = rows.begin; row < rows.end; ++row)
+                          mine.add(x, row, weights[row]);
+                        return mine;
+                      });
     all.sum_over(team.peers());
     const Eigen::ArrayXd means = all.sums * (all.stored.mean() < kFewCells ? 0 : 1);
     const Eigen::ArrayXd deviations = (all.squares - means.square()).max(0.0).sqrt();
@@ -100,7 +101,8 @@ RowReader::RowReader(const AnyFeatures& features, const Scaling& scaling)
       scaling_(scaling),
       shifts_(scaling.shifts.begin(), scaling.shifts.end()),
       scales_(scaling.scales.begin(), scaling.scales.end()),
-      stays_sparse_(visit_rows(features, [](const auto& x) { return requires { x.starts; }; }) &&
+      is_dense_(visit_rows(features, [](const auto& x) { return !requires { x.starts; }; })),
+      stays_sparse_(!is_dense_ &&
                     std::ranges::all_of(scaling.shifts, [](double shift) { return shift == 0; })) {
   const Index columns = visit_rows(features, [](const auto& x) { return x.columns; });
   require(std::ssize(shifts_) == columns && std::ssize(scales_) == columns,
@@ -115,17 +117,25 @@ void RowReader::prefetch(Index row) const {
   visit_rows(features_, [=](const auto& x) { prefetch_row(x, row, stored_entries(x) / x.rows); });
 }
 
-void RowReader::read(Index row, float* target) const {
+void RowReader::prefetch(std::span<const Index> rows, Range columns) const {
+  if (columns.size() <= 0) return;
+  visit_rows(features_, [=](const auto& x) {
+    for (const Index row : rows)
+      prefetch_span(x.values + row * x.columns + columns.begin, columns.size());
+  });
+}
+
+void RowReader::read(Index row, Range columns, float* target) const {
   const Range all{0, std::ssize(shifts_)};
-  const auto scaled = [&](const auto* values, const auto& shifts, const auto& scales) {
-    return (view(values + row * all.size(), all) - view(shifts, all))
-        .cwiseProduct(view(scales, all));
+  const auto scale = [&](const auto* values, const auto* shifts, const auto* scales) {
+    for (Index i = columns.begin; i < columns.end; ++i)
+      target[i] = static_cast<float>((values[i] - shifts[i]) * scales[i]);
   };
   visit_rows(features_, [&]<class Rows>(const Rows& x) {
     if constexpr (std::is_same_v<Rows, DenseRows<float>>) {
-      view(target, all) = scaled(x.values, shifts_, scales_);
+      scale(x.values + row * x.columns, shifts_.data(), scales_.data());
     } else if constexpr (std::is_same_v<Rows, DenseRows<double>>) {
-      view(target, all) = scaled(x.values, scaling_.shifts, scaling_.scales).template cast<float>();
+      scale(x.values + row * x.columns, scaling_.shifts.data(), scaling_.scales.data());
     } else {
       view(target, all) = -view(shifts_, all).cwiseProduct(view(scales_, all));
       for_each_entry(x, row, [&](Index column, double value) {

@@ -36,7 +36,11 @@ class RowReader {
 
   [[nodiscard]] Index rows() const;
   void prefetch(Index row) const;
-  void read(Index row, float* target) const;
+  // Fills some columns of a whole row's `target`. Only of dense rows may they be fewer than all.
+  void read(Index row, Range columns, float* target) const;
+
+  [[nodiscard]] bool is_dense() const { return is_dense_; }
+  void prefetch(std::span<const Index> rows, Range columns) const;  // of dense rows
 
   // Whether the rows are sparse and nothing shifts their zeros. Then their entries will do.
   [[nodiscard]] bool stays_sparse() const { return stays_sparse_; }
@@ -49,6 +53,7 @@ class RowReader {
   const Scaling& scaling_;
   std::vector<float> shifts_;
   std::vector<float> scales_;
+  bool is_dense_;
   bool stays_sparse_;
 };
 

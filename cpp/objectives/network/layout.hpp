@@ -8,6 +8,7 @@
 #include "support/range.hpp"
 #include "support/require.hpp"
 #include "support/sizes.hpp"
+#include "support/team.hpp"
 
 namespace hamsi::network {
 
@@ -59,24 +60,41 @@ class Layout {
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index packed_size() const { return packed_size_; }
 
-  void pack(const float* x, float* packed) const {
-    for_each_pair(x, packed, [](const auto& padded, auto plain) { plain = padded; });
+  void pack(const float* x, float* packed, const Team& team) const {
+    for_each_pair(x, packed, 0, team,
+                  [](const auto& padded, auto plain) { plain = padded.topRows(plain.rows()); });
   }
 
-  void unpack(const float* packed, float* x) const {
-    std::fill_n(x, size_, 0.0F);
-    for_each_pair(x, packed, [](auto padded, const auto& plain) { padded = plain; });
+  // Leaves the layers before `first_layer` as they are.
+  void unpack(const float* packed, float* x, const Team& team, Index first_layer = 0) const {
+    for_each_pair(x, packed, first_layer, team, [](auto padded, const auto& plain) {
+      padded.topRows(plain.rows()) = plain;
+      padded.bottomRows(padded.rows() - plain.rows()).setZero();
+    });
   }
 
  private:
-  void for_each_pair(auto* x, auto* packed, const auto& body) const {
-    for (const Layer& layer : layers_) {
-      for (const Panel& panel : layer.panels) {
-        const Index real = std::min(panel.units.end, layer.units) - panel.units.begin;
-        body(columns(x + panel.offset, panel.units.size(), layer.inputs + 1).topRows(real),
-             columns(packed, layer.units, layer.inputs + 1).middleRows(panel.units.begin, real));
+  // Calls body(padded, plain) for the same weights in both forms, with a column for each input.
+  void for_each_pair(auto* x, auto* packed, Index first_layer, const Team& team,
+                     const auto& body) const {
+    constexpr Index kMinWeightsPerPart = 100'000;
+    constexpr Index kInputs = 64;  // at a time, so that packed rows are fetched only once
+    for (Index index = 0; const Layer& layer : layers_) {
+      const Index rows = layer.inputs + 1;
+      const auto copy = [&](Range inputs) {
+        auto plain = columns(packed + inputs.begin * layer.units, layer.units, inputs.size());
+        for (const Panel& panel : layer.panels) {
+          const Index real = std::min(panel.units.end, layer.units) - panel.units.begin;
+          body(columns(x + panel.rows(inputs).begin, panel.units.size(), inputs.size()),
+               plain.middleRows(panel.units.begin, real));
+        }
+      };
+      if (index++ >= first_layer) {
+        team.limited_to(rows * layer.units / kMinWeightsPerPart).run_shares(rows, [&](Range mine) {
+          for_each_chunk(mine, kInputs, copy);
+        });
       }
-      packed += (layer.inputs + 1) * layer.units;
+      packed += rows * layer.units;
     }
   }
 

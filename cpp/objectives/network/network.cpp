@@ -13,7 +13,7 @@ Network::Network(Architecture architecture, std::span<const float> packed)
   const Layout layout(architecture_.sizes);
   require(std::ssize(packed) == layout.packed_size(), "the weights do not fit the layers");
   x_ = Buffer<float>(layout.size());
-  layout.unpack(packed.data(), x_.data());
+  layout.unpack(packed.data(), x_.data(), Team(1, 1));
 }
 
 void Network::score(const AnyFeatures& features, RandomKey key, std::span<float> scores,
@@ -22,12 +22,12 @@ void Network::score(const AnyFeatures& features, RandomKey key, std::span<float>
   const RowReader reader(features, architecture_.scaling);
   const Layout layout(architecture_.sizes);
   team.limited_to(reader.rows() / 12).run_shares(reader.rows(), [&](Range mine) {
-    Pass pass(architecture_, layout, std::min(kChunk, mine.size()));
+    Pass pass(architecture_, layout, reader, std::min(kChunk, mine.size()));
     std::array<Index, kChunk> rows{};
     for_each_chunk(mine, kChunk, [&](Range chunk) {
       std::iota(rows.begin(), rows.end(), chunk.begin);
       pass.begin(x_.data(), std::span(rows).first(chunk.size()), key);
-      pass.forward_alone(reader);
+      pass.forward_alone();
       for (Index i = 0; i < chunk.size(); ++i) {
         // A saturating unit would hide a bad feature.
         view(&scores[(chunk.begin + i) * outputs()], {0, outputs()}) =

@@ -12,7 +12,7 @@ namespace hamsi::network {
 namespace {
 
 // Threads meet about eight times a batch, which pays only above this many products.
-constexpr Index kMinProductsPerPart = 2'000'000;
+constexpr Index kMinProductsPerPart = 500'000;
 constexpr Index kChunk = 192;  // rows of a large batch that go through at a time
 
 class Backpropagation final : public NetworkObjective {
@@ -27,7 +27,8 @@ class Backpropagation final : public NetworkObjective {
         team_(team),
         loss_{settings.loss, architecture_.sizes.back()},
         rows_(reader_.rows(), settings.subsets, team.peers()),
-        pass_(architecture_, layout_, std::min(2 * kChunk, reader_.rows()), rows_.first_term()),
+        pass_(architecture_, layout_, reader_, std::min(2 * kChunk, reader_.rows()), team.parts(),
+              rows_.first_term()),
         batch_gradient_(size()) {
     loss_.check(examples.classes, std::ssize(examples.targets));
     for_each_chunk({0, size()}, 4096, [&](Range tile) { tiles_.push_back(tile); });
@@ -44,8 +45,10 @@ class Backpropagation final : public NetworkObjective {
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
   [[nodiscard]] Index packed_size() const override { return layout_.packed_size(); }
-  void pack(Point x, Vector packed) const override { layout_.pack(x.data(), packed.data()); }
-  void unpack(Point packed, Vector x) const override { layout_.unpack(packed.data(), x.data()); }
+  void pack(Point x, Vector packed) const override { layout_.pack(x.data(), packed.data(), team_); }
+  void unpack(Point packed, Vector x) const override {
+    layout_.unpack(packed.data(), x.data(), team_);
+  }
 
   [[nodiscard]] bool is_random() const override {
     return std::ranges::max(architecture_.drop_rates) > 0;
@@ -53,7 +56,17 @@ class Backpropagation final : public NetworkObjective {
 
   Evaluation evaluate(Point x, Range subsets, RandomKey key, Vector gradient) override {
     const std::span<const Index> rows = rows_.of(subsets);
-    return gradient.empty() ? value_of(x, rows, key) : sum_gradient(x, rows, key, gradient);
+    if (!gradient.empty()) return sum_gradient(x, rows, key, gradient);
+    const double loss = loss_of(x, nullptr, rows, key);
+    return Evaluation{loss + penalty_of(x, rows), loss}.summed_over(peers());
+  }
+
+  [[nodiscard]] double mean_loss(Point packed) const override {
+    const bool sparse = reader_.stays_sparse();
+    Buffer<float> x(size());
+    layout_.unpack(packed.data(), x.data(), team_, sparse ? 1 : 0);
+    const double loss = loss_of(x, sparse ? packed.data() : nullptr, rows_.all(), RandomKey());
+    return Evaluation{loss, loss}.summed_over(peers()).loss;
   }
 
   Evaluation evaluate_batch(Point x, std::span<const Index> terms, RandomKey key,
@@ -111,8 +124,7 @@ class Backpropagation final : public NetworkObjective {
       };
       Evaluation found;
       if (round == 0) {
-        pass_.read_inputs(reader_, mine);
-        if (part == 0 && reader_.stays_sparse()) pass_.group_inputs();
+        pass_.read_inputs(mine);
       } else if (round <= depth) {
         pass_.forward(round - 1, mine);
       } else if (round == depth + 1) {
@@ -140,20 +152,22 @@ class Backpropagation final : public NetworkObjective {
     return sum.summed_over(peers());
   }
 
-  [[nodiscard]] Evaluation value_of(Point x, std::span<const Index> rows, RandomKey key) const {
-    const double loss =
-        team_.limited_to(std::ssize(rows) / kChunk)
-            .sum_shares(std::ssize(rows), 0.0, [&](Range mine) {
-              Pass pass(architecture_, layout_, std::min(kChunk, mine.size()), rows_.first_term());
-              double sum = 0;
-              for_each_chunk(mine, kChunk, [&](Range chunk) {
-                pass.begin(x.data(), chunk.of(rows), key);
-                pass.forward_alone(reader_);
-                sum += differentiate(pass, chunk.of(rows), {0, chunk.size()});
-              });
-              return sum;
-            });
-    return Evaluation{loss + penalty_of(x, rows), loss}.summed_over(peers());
+  // This process's part of the loss. `Pass::begin` explains `packed_first`.
+  [[nodiscard]] double loss_of(Point x, const float* packed_first, std::span<const Index> rows,
+                               RandomKey key) const {
+    const Index count = std::ssize(rows);
+    const Team team = team_.limited_to(std::min(count, count * size() / kMinProductsPerPart));
+    return team.sum_shares(count, 0.0, [&](Range mine) {
+      Pass pass(architecture_, layout_, reader_, std::min(kChunk, mine.size()), 1,
+                rows_.first_term());
+      double sum = 0;
+      for_each_chunk(mine, kChunk, [&](Range chunk) {
+        pass.begin(x.data(), chunk.of(rows), key, packed_first);
+        pass.forward_alone();
+        sum += differentiate(pass, chunk.of(rows), {0, chunk.size()});
+      });
+      return sum;
+    });
   }
 
   [[nodiscard]] double penalty_of(Point x, std::span<const Index> rows) const {

@@ -31,7 +31,13 @@ struct Settings {
 //
 // If the rows stay sparse, the penalty on a column's weights is shared among the terms that have
 // that column, so that a batch touches no others. A column that no row has is not penalized.
-class NetworkObjective : public Objective<float> {};
+class NetworkObjective : public Objective<float> {
+ public:
+  // The loss over all the examples at a packed point, with no unit dropped. If the rows stay
+  // sparse, it reads the first layer's weights where they lie, since they may be far more than it
+  // needs.
+  [[nodiscard]] virtual double mean_loss(Point packed) const = 0;
+};
 
 std::unique_ptr<NetworkObjective> make_objective(const Architecture& architecture,
                                                  const Examples& examples, const Settings& settings,

@@ -1,49 +1,27 @@
 #include "objectives/network/pass.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "objectives/network/dropout.hpp"
-#include "support/product.hpp"
+#include "objectives/network/panel_work.hpp"
 
 namespace hamsi::network {
 namespace {
 
-using Vector = simd::Native<float>;
-
 // A block of this many rows of a panel fills half of the first-level cache.
 constexpr Index kBlock = 96;
 
-// target = product, or target += product
-[[gnu::noinline]] void multiply(const Product<Vector>& product, float* target, Index stride,
-                                bool add) {
-  product.for_each_vector([=](Index row, Index column, Vector value) {
-    float* const at = target + row * stride + column;
-    simd::store(at, add ? value + simd::load<Vector>(at) : value);
-  });
-}
-
-// Calls body(panel, rows) for one part's share of all the panels' rows, in whole register blocks.
-// With as many panels as parts or more, a part gets the same panels in every step.
-template <class Body>
-void share_panels(const std::vector<Panel>& panels, Index rows, Share share, const Body& body) {
-  constexpr Index kRows = 12;
-  const Index blocks = ceil_div(rows, kRows);
-  const Range mine = hamsi::share(std::ssize(panels) * blocks, share.part, share.parts);
-  for (Index panel = mine.begin / blocks; panel * blocks < mine.end; ++panel) {
-    const Index first = std::max<Index>(0, mine.begin - panel * blocks) * kRows;
-    body(panels[panel], Range{first, std::min(rows, (mine.end - panel * blocks) * kRows)});
-  }
-}
-
 }  // namespace
 
-Pass::Pass(const Architecture& architecture, const Layout& layout, Index capacity,
-           Index first_example)
+Pass::Pass(const Architecture& architecture, const Layout& layout, const RowReader& reader,
+           Index capacity, int most_parts, Index first_example)
     : architecture_(architecture),
       layout_(layout),
+      reader_(reader),
       capacity_(capacity),
-      first_example_(first_example) {
+      first_example_(first_example),
+      sparse_(reader.stays_sparse() ? most_parts : 0),
+      active_(most_parts) {
   require(std::ssize(architecture.drop_rates) == layout.depth() &&
               std::ranges::all_of(architecture.drop_rates,
                                   [](float rate) { return rate >= 0 && rate < 1; }),
@@ -52,19 +30,20 @@ Pass::Pass(const Architecture& architecture, const Layout& layout, Index capacit
     // An odd number of cache lines spreads a column over the cache's sets.
     const bool scores = std::ssize(strides_) == layout.depth();
     strides_.push_back(scores ? round_up(units, 16) : round_up(units, 32) + 16);
-    values_.emplace_back(capacity * strides_.back());
-    slopes_.emplace_back(slopes_.empty() ? 0 : capacity * strides_.back());
+    const bool features = values_.empty();
+    values_.emplace_back(features && reader.stays_sparse() ? 0 : capacity * strides_.back());
+    slopes_.emplace_back(features ? 0 : capacity * strides_.back());
   }
+  for (int parts = 2; parts <= most_parts && shares_inputs(parts); ++parts)
+    sums_.emplace_back(capacity * strides_[1]);
 }
 
-void Pass::begin(const float* x, std::span<const Index> examples, RandomKey key) {
+void Pass::begin(const float* x, std::span<const Index> examples, RandomKey key,
+                 const float* packed_first) {
   x_ = x;
+  packed_first_ = packed_first;
   examples_ = examples;
   key_ = key;
-}
-
-float* Pass::slopes_of(Index level, Index row) {
-  return level == layout_.depth() ? scores_of(row) : &slopes_[level][row * strides_[level]];
 }
 
 void Pass::drop(Index level, Index row, Index first_unit, std::span<float> values) const {
@@ -73,34 +52,85 @@ void Pass::drop(Index level, Index row, Index first_unit, std::span<float> value
                 first_unit, values);
 }
 
-void Pass::read_sparse_inputs(const RowReader& reader) {
-  sparse_.read(reader, examples_);
-  if (architecture_.drop_rates.front() == 0) return;
-  for (Index row = 0; row < count(); ++row) {
-    for (Entry& entry : sparse_.entries_of(row)) drop(0, row, entry.column, {&entry.value, 1});
+bool Pass::shares_inputs(int parts) const {
+  const Layer& first = layout_.layers().front();
+  return reader_.stays_sparse() ||
+         (reader_.is_dense() && first.inputs >= std::max(2 * first.units, parts * kBlock));
+}
+
+// Of the features and the 1 that follows them.
+Range Pass::inputs_for(Share share) const {
+  constexpr Index kGrain = kBlock / 2;
+  const Index inputs = architecture_.sizes.front() + 1;
+  const Range grains = hamsi::share(ceil_div(inputs, kGrain), share.part, share.parts);
+  return {grains.begin * kGrain, std::min(grains.end * kGrain, inputs)};
+}
+
+float* Pass::sums_of(int part, Index row) {
+  return part == 0 ? inputs_of(1, row) : &sums_[part - 1][row * strides_[1]];
+}
+
+void Pass::read_dense(Index row, Range inputs) {
+  const Range features{inputs.begin, std::min(inputs.end, architecture_.sizes.front())};
+  float* const values = inputs_of(0, row);
+  reader_.read(examples_[row], features, values);
+  drop(0, row, features.begin, std::span(values + features.begin, features.size()));
+  if (inputs.end > features.end) values[features.end] = 1;
+}
+
+// A block of columns is multiplied as soon as it is read, and meanwhile the next one is fetched.
+void Pass::sum_dense_inputs(Share share) {
+  const Range mine = inputs_for(share);
+  const std::vector<Panel>& panels = layout_.layers().front().panels;
+  const auto prefetch = [&](Range rows, Index first) {
+    const Range columns{first, std::min({first + kBlock, mine.end, architecture_.sizes.front()})};
+    reader_.prefetch(rows.of(examples_), columns);
+  };
+  prefetch({0, count()}, mine.begin);
+  for_each_chunk(mine, kBlock, [&](Range inputs) {
+    for (Index row = 0; row < count(); ++row) read_dense(row, inputs);
+    for (Index index = 0; index < std::ssize(panels); ++index) {
+      for_each_chunk({0, count()}, kRows, [&](Range rows) {
+        prefetch(rows.share(index, std::ssize(panels)), inputs.end);
+        add_block(0, panels[index], rows, inputs, inputs.begin == mine.begin,
+                  sums_of(share.part, 0));
+      });
+    }
+  });
+}
+
+void Pass::sum_sparse_inputs(Share share) {
+  SparseBatch& batch = sparse_[share.part];
+  batch.read(reader_, examples_, share);
+  for (Index row = 0; row < count() && architecture_.drop_rates.front() > 0; ++row) {
+    for (Entry& entry : batch.entries_of(row)) drop(0, row, entry.column, {&entry.value, 1});
+  }
+  const Layer& shape = layout_.layers().front();
+  for (const Panel& panel : shape.panels) {
+    const float* const weights = packed_first_ != nullptr ? packed_first_ : x_ + panel.offset;
+    const Index width = packed_first_ != nullptr ? shape.units : panel.units.size();
+    for (Index row = 0; row < count(); ++row) {
+      float* const sums = sums_of(share.part, row) + panel.units.begin;
+      std::fill_n(sums, panel.units.size(), 0.0F);
+      batch.add_product(row, weights, shape.inputs, width, sums);
+    }
   }
 }
 
-void Pass::read_inputs(const RowReader& reader, Share share) {
-  if (reader.stays_sparse()) {
-    if (share.part == 0) read_sparse_inputs(reader);
-    return;
-  }
-  const Index features = architecture_.sizes.front();
+void Pass::read_inputs(Share share) {
+  if (reader_.stays_sparse()) return sum_sparse_inputs(share);
+  if (shares_inputs(share.parts)) return sum_dense_inputs(share);
   const Range rows = hamsi::share(count(), share.part, share.parts);
   for (Index row = rows.begin; row < rows.end; ++row) {
-    reader.prefetch(examples_[std::min(row + 2, rows.end - 1)]);
-    reader.read(examples_[row], inputs_of(0, row));
-    drop(0, row, 0, std::span(inputs_of(0, row), features));
-    inputs_of(0, row)[features] = 1;
+    reader_.prefetch(examples_[std::min(row + 2, rows.end - 1)]);
+    read_dense(row, inputs_for({}));
   }
 }
 
 float Pass::poison_of(Index row) {
-  if (sparse_.is_empty())
-    return (0 * view(inputs_of(0, row), {0, architecture_.sizes.front()})).sum();
+  if (sparse_.empty()) return (0 * view(inputs_of(0, row), {0, architecture_.sizes.front()})).sum();
   float poison = 0;
-  for (const Entry& entry : sparse_.entries_of(row)) poison += 0 * entry.value;
+  for (const Entry& entry : sparse_.front().entries_of(row)) poison += 0 * entry.value;
   return poison;
 }
 
@@ -114,103 +144,41 @@ void Pass::activate(Index level, Index row, Range units) {
   if (const Index real = architecture_.sizes[level]; units.end >= real) all[real] = 1;
 }
 
-// The values are already masked and scaled, so the activation's own are `keep` times them.
-void Pass::differentiate(Index level, Index row, Range units) {
-  const float keep = key_.is_set() ? 1 - architecture_.drop_rates[level] : 1;
-  const float* values = inputs_of(level, row) + units.begin;
-  const std::span slopes(slopes_of(level, row) + units.begin, units.size());
-  const auto scale_by = [&](const auto& derivative) {
-    for (Index i = 0; i < units.size(); ++i) slopes[i] *= derivative(keep * values[i]);
-  };
-  if (architecture_.activation == Activation::kRelu) {
-    scale_by([gain = 1 / keep](float value) { return value > 0 ? gain : 0.0F; });
-    return;  // A dropped unit's value is 0, so the mask is already in.
-  }
-  if (architecture_.activation == Activation::kTanh) {
-    scale_by([](float value) { return 1 - value * value; });
-  } else {
-    scale_by([](float value) { return value * (1 - value); });
-  }
-  drop(level, row, units.begin, slopes);
+// Adds some inputs' terms to a panel's units in some rows of `sums`, which the first ones
+// overwrite.
+void Pass::add_block(Index layer, const Panel& panel, Range rows, Range inputs, bool first,
+                     float* sums) {
+  const Index width = panel.units.size();
+  multiply({{inputs_of(layer, rows.begin) + inputs.begin, strides_[layer], 1},
+            {x_ + panel.rows(inputs).begin, width},
+            rows.size(),
+            inputs.size(),
+            width},
+           sums + rows.begin * strides_[layer + 1] + panel.units.begin, strides_[layer + 1],
+           !first);
 }
 
 void Pass::forward(Index layer, Share share) {
   const Layer& shape = layout_.layers()[layer];
   share_panels(shape.panels, count(), share, [&](const Panel& panel, Range rows) {
-    const Index width = panel.units.size();
-    const auto add_block = [&](Range inputs) {
-      multiply({{inputs_of(layer, rows.begin) + inputs.begin, strides_[layer], 1},
-                {x_ + panel.rows(inputs).begin, width},
-                rows.size(),
-                inputs.size(),
-                width},
-               inputs_of(layer + 1, rows.begin) + panel.units.begin, strides_[layer + 1],
-               inputs.begin > 0);
-    };
-    if (layer > 0 || sparse_.is_empty()) {
-      for_each_chunk({0, shape.inputs + 1}, kBlock, add_block);
+    if (layer == 0 && shares_inputs(share.parts)) {
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        for (int part = 1; part < share.parts; ++part)
+          view(sums_of(0, row), panel.units) += view(sums_of(part, row), panel.units);
+      }
     } else {
-      for (Index row = rows.begin; row < rows.end; ++row)
-        sparse_.multiply(row, x_, shape, panel, inputs_of(1, row) + panel.units.begin);
+      for_each_chunk({0, shape.inputs + 1}, kBlock, [&](Range inputs) {
+        add_block(layer, panel, rows, inputs, inputs.begin == 0, inputs_of(layer + 1, 0));
+      });
     }
     if (layer + 1 == layout_.depth()) return;
     for (Index row = rows.begin; row < rows.end; ++row) activate(layer + 1, row, panel.units);
   });
 }
 
-void Pass::forward_alone(const RowReader& reader) {
-  read_inputs(reader, {});
+void Pass::forward_alone() {
+  read_inputs({});
   for (Index layer = 0; layer < layout_.depth(); ++layer) forward(layer, {});
-}
-
-void Pass::backward(Index layer, Share share) {
-  const Layer& shape = layout_.layers()[layer];
-  alignas(64) std::array<float, Layout::kPanel * Layout::kPanel> transposed;
-  const auto take = [&](Range own, Range rows) {
-    const Index width = own.size();
-    const Index real = std::min(own.end, shape.inputs) - own.begin;
-    for (const Panel& panel : shape.panels) {
-      const Index depth = panel.units.size();
-      if (real < width) transposed.fill(0);
-      simd::transpose(x_ + panel.rows(own).begin, real, depth, transposed.data(), width);
-      multiply({{slopes_of(layer + 1, rows.begin) + panel.units.begin, strides_[layer + 1], 1},
-                {transposed.data(), width},
-                rows.size(),
-                depth,
-                width},
-               slopes_of(layer, rows.begin) + own.begin, strides_[layer], panel.units.begin > 0);
-    }
-    for (Index row = rows.begin; row < rows.end; ++row) differentiate(layer, row, own);
-  };
-  share_panels(layout_.layers()[layer - 1].panels, count(), share,
-               [&](const Panel& own, Range rows) {
-                 for_each_chunk(own.units, Layout::kPanel, [&](Range units) { take(units, rows); });
-               });
-}
-
-double Pass::hand_over(Index layer, float decay, Share share, Objective<float>::GradientSink sink) {
-  constexpr Index kPiece = 24;
-  const Layer& shape = layout_.layers()[layer];
-  alignas(64) std::array<float, kPiece * Layout::kPanel> gradient;
-  double squared_norm = 0;
-  share_panels(shape.panels, shape.inputs + 1, share, [&](const Panel& panel, Range mine) {
-    const Index width = panel.units.size();
-    for_each_chunk(mine, kPiece, [&](Range inputs) {
-      multiply({{inputs_of(layer, 0) + inputs.begin, 1, strides_[layer]},
-                {slopes_of(layer + 1, 0) + panel.units.begin, strides_[layer + 1]},
-                inputs.size(),
-                count(),
-                width},
-               gradient.data(), width, false);
-      if (decay != 0) {
-        const Range weights = panel.rows({inputs.begin, std::min(inputs.end, shape.inputs)});
-        simd::add_scaled(decay, x_ + weights.begin, weights.size(), gradient.data());
-        squared_norm += simd::dot(x_ + weights.begin, x_ + weights.begin, weights.size());
-      }
-      sink(panel.rows(inputs), gradient.data(), 1);
-    });
-  });
-  return squared_norm;
 }
 
 }  // namespace hamsi::network

@@ -70,12 +70,14 @@ def of_linear(examples: Examples, shape: Shape, solver: object, threads: int) ->
     return Footprint((columns + 1) * vector, workspace, advice)
 
 
-def of_network(examples: Examples, sizes: Sequence[int]) -> Footprint:
+def of_network(examples: Examples, sizes: Sequence[int], parts: int) -> Footprint:
     """`sizes` are those of all layers, from the features to the outputs."""
     rows = len(examples)
     vector = 4 * sum((inputs + 1) * _round_up(units, 16) for inputs, units in pairwise(sizes))
     dense_columns = 0 if is_sparse(examples.features) else sizes[0]
-    in_a_pass = 4 * min(rows, ROWS_IN_A_PASS) * (dense_columns + 2 * sum(sizes[1:]))
+    # Each part may keep its own sums for the first layer's units, and a list of their slopes.
+    by_row = dense_columns + 2 * sum(sizes[1:]) + (3 * parts - 1) * sizes[1] * (sizes[0] > sizes[1])
+    in_a_pass = 4 * min(rows, ROWS_IN_A_PASS) * by_row
     targets = 0 if examples.targets is None else examples.targets.nbytes
     advice = "use smaller layers or fewer columns"
     return Footprint(vector, rows * BYTES_PER_ROW + targets + in_a_pass, advice)

@@ -120,7 +120,7 @@ class Network(Tabular[Weights]):
             (self.input_drop_rate, *rates),
             self.activation,
         )
-        check_memory(footprints.of_network(examples, shape.sizes), solver, job)
+        check_memory(footprints.of_network(examples, shape.sizes, job.team.parts), solver, job)
         features = feature_scaling(examples, job.team)
         if earlier := self._earlier():
             if earlier.shape.sizes != shape.sizes:
@@ -191,7 +191,8 @@ class Network(Tabular[Weights]):
             start=lambda: earlier.as_start() if earlier else objective.start(),
             parameters_at=objective.weights,
             metric="mean loss",
-            notes={"Dropout": objective.setup.shape.describe_dropout()},
+            notes={"Dropout": objective.setup.shape.describe_dropout()}
+            | objective.describe_sample(),
             held_out=held_out,
             warm=earlier is not None,
             fingerprints=[examples.fingerprint() for examples in {given, division.training}],

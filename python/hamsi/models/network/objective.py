@@ -14,7 +14,10 @@ from hamsi.data.examples import Examples, check_finite, compile_features
 from hamsi.models.network.weights import Scaling, Shape, Weights
 from hamsi.solvers.objective import Objective, Vector
 
-TRAINING_SAMPLE = 2000
+# On all the rows, the training error would add up to half to each epoch. So it is measured on as
+# many as early stopping holds out, within these limits, or on more if that costs next to nothing.
+SAMPLED_FRACTION, FEWEST_SAMPLED, MOST_SAMPLED = 0.1, 200, 2000
+FREE_PRODUCTS = 10**8
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class NetworkObjective(Objective):
         )
         super().__init__(compiled, np.float32)
         self.setup, self._examples = setup, examples
+        self._network = compiled
 
     def start(self) -> Vector:
         """Glorot's uniform weights (Glorot and Bengio, 2010), and zero biases."""
@@ -92,19 +96,29 @@ class NetworkObjective(Objective):
 
     def mean_loss(self, x: ArrayLike) -> float:
         """The loss over all the rows, with dropout off."""
-        return super().training_error(x)
+        with self.in_use:
+            return self._network.mean_loss(self.as_point(x))
 
     def training_error(self, x: ArrayLike) -> float:
         """The mean loss with dropout off, on a fixed sample of the rows if there are many."""
-        few = self.terms <= TRAINING_SAMPLE  # A sample would only copy them.
-        return (self if few else self._sample).mean_loss(x)
+        return self._sample.mean_loss(x) if self._sample else self.mean_loss(x)
+
+    def describe_sample(self) -> dict[str, str]:
+        """A note for the report, if the training error is not measured on all the rows."""
+        if self._sample is None:
+            return {}
+        return {"Sample": f"training errors are on a fixed {self._sample.terms:,} of the rows"}
 
     @cached_property
-    def _sample(self) -> "NetworkObjective":
+    def _sample(self) -> "NetworkObjective | None":
+        wanted = max(int(SAMPLED_FRACTION * self.terms), FREE_PRODUCTS // self.size, FEWEST_SAMPLED)
+        size = min(wanted, MOST_SAMPLED)
+        if self.terms <= size:
+            return None
         rows, cluster = np.flatnonzero(self._examples.weights), self._examples.cluster
         counts = cluster.everyones(len(rows))
-        if sum(counts) > TRAINING_SAMPLE:
-            picks = np.random.default_rng(0).choice(sum(counts), TRAINING_SAMPLE, replace=False)
+        if sum(counts) > size:
+            picks = np.random.default_rng(0).choice(sum(counts), size, replace=False)
             picks = np.sort(picks) - sum(counts[: cluster.rank])
             rows = rows[picks[(picks >= 0) & (picks < len(rows))]]
         return NetworkObjective(self._examples[rows], self.setup)
