@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hamsi._checks import check_count, check_number
 from hamsi._native import core
-from hamsi.data.ids import Codes, IdColumn, Vocabulary, encode
+from hamsi.data.ids import Codes, Vocabulary, encode
 from hamsi.models.factorization.factors import Factors, Floats
 from hamsi.models.factorization.results import Recommendations, SimilarItems
 from hamsi.models.factorization.seen import Stretches, nothing_seen
@@ -78,7 +78,7 @@ def recommend(
         return model.items.factors, (model.items.biases + bonus).astype(np.float32)
 
     with model.lock:
-        ids, codes = _queries(model.users.vocabulary, users, "user", team)
+        ids, codes = _any_users(model.users.vocabulary, users, team)
         tastes, biases = model.users.rows(codes, model.facts.unknown_bias)
         seen = model.seen.of(codes) if model.seen and exclude_seen else nothing_seen(len(codes))
         catalog = _catalog(model, popularity, lay_out, offer, team)
@@ -110,34 +110,39 @@ def similar_items(model: Factors, items: Any, offer: Offer, team: core.Team) -> 
         return core.directions_of(model.items.factors), np.zeros(len(model.items), np.float32)
 
     with model.lock:
-        ids, codes = _queries(model.items.vocabulary, items, "item", team)
-        if (unknown := codes == len(model.items)).any():
-            raise ValueError(f"the model does not know the item {ids[unknown].tolist()[0]!r}")
+        item_ids = model.items.vocabulary.ids
+        codes = _known_items(model.items.vocabulary, items, team)
         directions = core.directions_of(model.items.factors.take(codes, 0))
         catalog = _catalog(model, "similar", lay_out, offer, team)
-        item_ids = model.items.vocabulary.ids
     starts = np.arange(len(codes))
     found = find_best(catalog, directions, (starts, starts + 1, codes), offer.n, team)
     return SimilarItems(
-        ids[found.queries], found.places + 1, item_ids.take(found.items), found.scores.clip(-1, 1)
+        item_ids.take(codes).take(found.queries),
+        found.places + 1,
+        item_ids.take(found.items),
+        found.scores.clip(-1, 1),
     )
 
 
-def _queries(
-    vocabulary: Vocabulary, ids: Any, name: str, team: core.Team
-) -> tuple[NDArray[Any], Codes]:
+def _any_users(vocabulary: Vocabulary, ids: Any, team: core.Team) -> tuple[NDArray[Any], Codes]:
     if ids is None:
         return vocabulary.ids, np.arange(len(vocabulary), dtype=np.int32)
-    column = _column(ids, name, team)
-    return column.decode(), vocabulary.find(column, name, team)
+    column = encode(_listed(ids), "user", team)
+    return column.decode(), vocabulary.find(column, "user", team)
 
 
-def _column(ids: Any, name: str, team: core.Team) -> IdColumn:
-    return encode(
-        [ids] if np.isscalar(ids) else list(ids) if isinstance(ids, set | frozenset) else ids,
-        name,
-        team,
-    )
+def _known_items(vocabulary: Vocabulary, ids: Any, team: core.Team) -> Codes:
+    if ids is None:
+        return np.arange(len(vocabulary), dtype=np.int32)
+    codes = vocabulary.find(listed := _listed(ids), "item", team)
+    if (unknown := codes == len(vocabulary)).any():
+        stranger = encode(listed, "item", team).decode()[unknown].tolist()[0]
+        raise ValueError(f"the model does not know the item {stranger!r}")
+    return codes
+
+
+def _listed(ids: Any) -> Any:
+    return [ids] if np.isscalar(ids) else list(ids) if isinstance(ids, set | frozenset) else ids
 
 
 def _catalog(
@@ -154,7 +159,7 @@ def _catalog(
     if offer.candidates is None:
         codes = np.arange(len(model.items), dtype=np.int32)
     else:
-        listed = _column(offer.candidates, "item", team).vocabulary
+        listed = encode(_listed(offer.candidates), "item", team).vocabulary
         codes = model.items.vocabulary.translate(listed, "item", team)
         codes = np.sort(codes[codes < len(model.items)])
     catalog = core.Catalog(*lay_out(), codes[model.item_counts[codes] >= offer.min_ratings])
