@@ -103,6 +103,16 @@ void add_row(const SparseRows<Scalar, Position>& x, Index row, Scalar scale, Sca
   for_each_entry(x, row, [=](Index column, Scalar value) { weights[column] += scale * value; });
 }
 
+// Of some weights, in blocks that combine in double.
+template <class Scalar>
+double squared_norm(std::span<const Scalar> weights) {
+  double sum = 0;
+  for_each_chunk({0, std::ssize(weights)}, 512, [&](Range block) {
+    sum += simd::dot(&weights[block.begin], &weights[block.begin], block.size());
+  });
+  return sum;
+}
+
 // A few rows that are multiplied forward and then backward while they are in the cache.
 template <class Rows, class Scalar>
 class RowTile {

@@ -36,6 +36,18 @@ struct DualView {
   Scalar reach;       // multiplies whatever is added to them
 };
 
+// Of the answers that a sweep's steps gave.
+template <class Scalar>
+struct Answers {
+  Scalar greatest = 0;
+  Scalar total = 0;
+
+  void operator+=(Answers other) {
+    greatest = std::max(greatest, other.greatest);
+    total += other.total;
+  }
+};
+
 // Visits rows in a random order for a dual solver, and keeps the weights that they add up to.
 //
 // Each of K parts steps on its own copy of the weights, K times as far, as if the others had done
@@ -88,10 +100,11 @@ class DualSweeper {
     chosen_ = count;
   }
 
-  // Calls step(row, view) on each chosen row, and returns the greatest answer. A row with no answer
+  // Calls step(row, view) on each chosen row, and sums up the answers. A row with no answer
   // is no longer chosen. `states` has `stride` items for each row, which its step will read.
   template <class Rows, class State, class Step>
-  Scalar sweep(const Rows& x, const State* states, Index stride, RandomKey key, const Step& step) {
+  Answers<Scalar> sweep(const Rows& x, const State* states, Index stride, RandomKey key,
+                        const Step& step) {
     shuffle(key);
     const Team team = team_.limited_to(chosen_ / rows_between_merges_);
     const int parts = team.parts();
@@ -112,12 +125,12 @@ class DualSweeper {
     });
     swept_ = 1;
     chosen_ = 0;
-    Scalar greatest = 0;
+    Answers<Scalar> answers;
     for (const Progress& each : progress) {
       for (const Index row : each.rows.first(each.kept)) order_[chosen_++] = row;
-      greatest = std::max(greatest, each.greatest);
+      answers += each.answers;
     }
-    return greatest;
+    return answers;
   }
 
   void visit_state(StateVisitor& visitor, const std::string& prefix) {
@@ -132,14 +145,14 @@ class DualSweeper {
   struct Progress {
     std::span<Index> rows;
     Index kept = 0;
-    Scalar greatest = 0;
+    Answers<Scalar> answers{};
   };
 
   template <class Rows, class State, class Step>
   [[gnu::flatten]] void walk(const Rows x, const State* states, Index stride, Range stretch,
                              DualView<Scalar> view, Progress& progress, const Step& step) const {
     constexpr Index kAhead = 4;
-    auto [rows, kept, greatest] = progress;
+    auto [rows, kept, answers] = progress;
     const Index count = std::ssize(rows);
     const bool grows = swept_ == 0 && slack_ > 1;
     for (Index i = stretch.begin; i < stretch.end; ++i) {
@@ -150,10 +163,10 @@ class DualSweeper {
       if (grows) view.gain = static_cast<Scalar>(count) / static_cast<Scalar>(i + 1);
       if (const std::optional<Scalar> answer = step(rows[i], view)) {
         rows[kept++] = rows[i];
-        greatest = std::max(greatest, *answer);
+        answers += {*answer, *answer};
       }
     }
-    progress = {rows, kept, greatest};
+    progress = {rows, kept, answers};
   }
 
   void merge(Range range, int parts) {

@@ -42,25 +42,30 @@ class EntropyDual {
     }
   }
 
-  // Sweeps all rows a few times, and returns the visits.
+  // Sweeps the rows a few times, and returns the visits. With two classes, a row whose step gains
+  // next to nothing sits out the rest of the epoch.
   template <class Rows>
   Index descend(const Rows& x, const Scalar* /*scores*/, RandomKey key) {
     sweeper_.choose([&](Index row) { return examples_.weights[row] > 0; });
     const Index budget = sweeper_.budget();
     Index visits = 0;
-    for (Index round = 0; visits < budget && sweeper_.chosen() > 0; ++round) {
+    const Index too_few = sweeper_.chosen() / 16;  // to gain much without the others
+    for (Index round = 0; visits < budget && sweeper_.chosen() > too_few; ++round) {
       visits += sweeper_.chosen();
       const auto sweep = [&](const auto& step) {
-        sweeper_.sweep(x, rows_.data(), stride(), key.child(round),
-                       [&](Index row, DualView<Scalar> w) {
-                         step(row, w);
-                         return std::optional<Scalar>(0);
-                       });
+        return sweeper_.sweep(x, rows_.data(), stride(), key.child(round), step).total;
       };
       if (width_ == 1) {
-        sweep([&](Index row, DualView<Scalar> w) { step_logistic(x, row, w); });
+        const double small = kSettledShare * gained_ / static_cast<double>(examples_.size());
+        gained_ = sweep([&](Index row, DualView<Scalar> w) {
+          const Scalar gain = step_logistic(x, row, w);
+          return gain > small ? std::optional(gain) : std::nullopt;
+        });
       } else if constexpr (std::is_constructible_v<Features<Scalar>, Rows>) {  // not deferred
-        sweep([&](Index row, DualView<Scalar> w) { step_softmax(x, row, w); });
+        sweep([&](Index row, DualView<Scalar> w) {
+          step_softmax(x, row, w);
+          return std::optional<Scalar>(0);
+        });
       }
       multipliers_ = intercepts();
     }
@@ -125,13 +130,14 @@ class EntropyDual {
           });
           return sum;
         });
-    const auto weights = view(sweeper_.weights(), {0, examples_.columns() * width_});
-    return sums[0] - (weights.template cast<double>().squaredNorm() + sums[1] * sums[1]) / 2;
+    const double squares = squared_norm(sweeper_.weights().first(examples_.columns() * width_));
+    return sums[0] - (squares + sums[1] * sums[1]) / 2;
   }
 
   void visit_state(StateVisitor& visitor, const std::string& prefix) {
     sweeper_.visit_state(visitor, prefix);
     visitor.array(prefix + "rows", rows_);
+    visitor.number(prefix + "gained", gained_);
     visitor.array(prefix + "multipliers", numbers_of(multipliers_));
   }
 
@@ -146,6 +152,8 @@ class EntropyDual {
   // need three times the sweeps.
   static constexpr Scalar kSmallMove = 0.3F;
   static constexpr int kMostSteps = 20;
+  // Of a mean row's gain in the sweep before. At ten times this, some text takes more sweeps.
+  static constexpr double kSettledShare = 0.003;
 
   [[nodiscard]] Index stride() const { return kChances + width_; }
   [[nodiscard]] auto intercepts() const {
@@ -172,19 +180,23 @@ class EntropyDual {
   }
 
   // Newton steps toward the prediction, with the worst curvature on the way, so none overshoots.
+  // Returns about twice what the dual gains.
   template <class Rows>
-  void step_logistic(const Rows& x, Index row, DualView<Scalar> w) {
+  Scalar step_logistic(const Rows& x, Index row, DualView<Scalar> w) {
     Scalar* const state = &rows_[row * stride()];
     const Scalar fall = feedback(state, w);
     Scalar score =
         w.gain * (dot_row(x, row, w.weights) + stiffness_ * *w.imbalance) + multipliers_[0];
     Scalar chance = state[kChances];
+    Scalar gain = 0;
     for (int i = 0; i < kMostSteps; ++i) {
       // Single precision will do, since the gap goes with the square of the error.
       const Scalar wanted = Scalar{1} / (Scalar{1} + std::exp(static_cast<float>(-score)));
       const Scalar steepest =
           std::min(std::max(Scalar{0.5}, std::min(chance, wanted)), std::max(chance, wanted));
-      const Scalar rise = (wanted - chance) / (1 + fall * steepest * (1 - steepest));
+      const Scalar bend = steepest * (1 - steepest);
+      const Scalar rise = (wanted - chance) / (1 + fall * bend);
+      gain += rise * (wanted - chance) / std::max(bend, std::numeric_limits<Scalar>::min());
       chance += rise;
       score -= fall * rise;
       if (std::abs(fall * rise) < kSmallMove) break;
@@ -193,6 +205,7 @@ class EntropyDual {
     state[kChances] = chance;
     *w.imbalance += change;
     add_row(x, row, change, w.weights);
+    return state[kBound] * gain;
   }
 
   // The same, along the line from p to the prediction.
@@ -239,6 +252,7 @@ class EntropyDual {
   Index width_;
   DualSweeper<Scalar> sweeper_;
   Scalar stiffness_;
+  double gained_ = 0;  // in the last sweep
   Array multipliers_;
   Buffer<Scalar> rows_;
 };

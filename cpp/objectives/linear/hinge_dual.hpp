@@ -45,10 +45,10 @@ class HingeDual {
     Index visits = 0;
     for (Index round = 0; sweeper_.chosen() > 0 && visits < budget && worst > enough; ++round) {
       visits += sweeper_.chosen();
-      worst = sweeper_.sweep(x, rows_.data(), 1, key.child(round),
-                             [&, margin = worst * kSettledMargin](Index row, DualView<Scalar> w) {
-                               return step(x, row, w, margin);
-                             });
+      const auto visit = [&, margin = worst * kSettledMargin](Index row, DualView<Scalar> w) {
+        return step(x, row, w, margin);
+      };
+      worst = sweeper_.sweep(x, rows_.data(), 1, key.child(round), visit).greatest;
       multiplier_ += kMultiplierStep * pull();
     }
     return visits;
@@ -58,8 +58,11 @@ class HingeDual {
 
   void write_into(std::span<Scalar> x) const {
     const std::span<const Scalar> w = sweeper_.weights();
-    for (Index column = 0; column < std::ssize(w); ++column)
-      x[column * width_ + output_] = w[column];
+    if (width_ == 1) {
+      std::ranges::copy(w, x.begin());
+    } else {
+      columns(x.data(), width_, std::ssize(w)).row(output_) = view(w, {0, std::ssize(w)});
+    }
     x.last(width_)[output_] = static_cast<Scalar>(multiplier_ + pull());
   }
 
@@ -73,10 +76,12 @@ class HingeDual {
       value += gain(row, row.a);
       excess += static_cast<double>(row.a) * row.sign;
     }
-    std::vector<Scalar> w(sweeper_.weights().begin(), sweeper_.weights().end() - 1);
+    const std::span<const Scalar> weights = sweeper_.weights().first(x.columns);
+    if (stiffness_ == 0) return value - squared_norm(weights) / 2;
+    std::vector<Scalar> w(weights.begin(), weights.end());
     // Lowering a row that is between its bounds costs the least, so those go first.
     for (const bool free : {true, false}) {
-      for (Index i = 0; stiffness_ > 0 && excess != 0 && i < std::ssize(rows_); ++i) {
+      for (Index i = 0; excess != 0 && i < std::ssize(rows_); ++i) {
         const Row& row = rows_[i];
         if (row.a == 0 || row.sign * excess < 0 || (row.a < upper(row)) != free) continue;
         const double cut = std::min<double>(row.a, std::abs(excess));
@@ -85,7 +90,7 @@ class HingeDual {
         add_row(x, i, static_cast<Scalar>(-cut * row.sign), w.data());
       }
     }
-    return value - view(w, {0, std::ssize(w)}).template cast<double>().squaredNorm() / 2;
+    return value - squared_norm<Scalar>(w) / 2;
   }
 
   void visit_state(StateVisitor& visitor, const std::string& prefix) {

@@ -156,8 +156,7 @@ double LinearObjective<Scalar>::fraction_of(std::span<const Index> rows) const {
 
 template <class Scalar>
 double LinearObjective<Scalar>::penalty_at(Point x) const {
-  return settings_.alpha / 2 *
-         view(x, {0, columns_ * width_}).template cast<double>().squaredNorm();
+  return settings_.alpha / 2 * squared_norm(x.first(columns_ * width_));
 }
 
 template <class Scalar>

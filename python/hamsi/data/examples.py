@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +14,7 @@ from hamsi.data.arrays import RowError
 from hamsi.data.sparse import is_sparse
 
 SAMPLED_ENTRIES = 20_000
+SAMPLED_RUNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +79,23 @@ class Examples:
         count = int(wanted) if isinstance(wanted, Integral) else min(max(rows // 2000, 2), 8)
         return min(count, rows)
 
-    @cached_property
-    def sample(self) -> Any:
-        """The features of some evenly spaced rows."""
-        stride = min(-(-self.features.size // SAMPLED_ENTRIES), -(-len(self) // 64))
-        return self.features[np.arange(0, len(self), stride or 1)]
+    def sample_entries(self, entries: NDArray[Any]) -> NDArray[Any]:
+        """Some evenly spaced runs of an array that has an item for each stored entry."""
+        count = self.features.size
+        if count <= SAMPLED_ENTRIES:
+            return entries[:count]
+        runs = entries[: count - count % SAMPLED_RUNS].reshape(SAMPLED_RUNS, -1)
+        return runs[:, : SAMPLED_ENTRIES // SAMPLED_RUNS].ravel()
+
+    def sample_rows(self) -> NDArray[np.float64]:
+        """A copy of some evenly spaced rows of dense features."""
+        stride = min(-(-self.features.size // SAMPLED_ENTRIES), -(-len(self) // SAMPLED_RUNS))
+        return np.array(self.features[:: stride or 1], float)
 
     def fingerprint(self) -> str:
-        """A hash of the classes and of the sample, enough to tell sets apart."""
-        values = self.sample.data if is_sparse(self.sample) else self.sample.ravel()
+        """A hash of the classes and of a sample of the features, enough to tell sets apart."""
+        matrix = self.features
+        values = self.sample_entries(matrix.data if is_sparse(matrix) else matrix.ravel())
         with np.errstate(over="ignore"):
             checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
         answers = self.classes if self.targets is None else self.targets

@@ -179,3 +179,12 @@ def test_untidy_sparse_input_gives_the_same_model_and_is_left_alone():
     untidy.indices[5] = 99
     with pytest.raises(ValueError, match="indices"):
         LinearSVM().fit(untidy, y)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_largest_mean_square_is_estimated_from_a_sample(layout):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 40)) * (rng.random((20_000, 40)) < 0.5)
+    X[:, 17] = 30
+    objective = LinearSVM().objective(layout(X), X[:, 0] > 0)
+    assert objective.largest_mean_square() == pytest.approx(900, rel=0.1)

@@ -98,17 +98,19 @@ class LinearObjective(Objective):
 
     def largest_mean_square(self) -> float:
         """The mean square of the largest feature, from a sample of the rows."""
-        sample = self.examples.sample
+        matrix = self.examples.features
         if not self.is_sparse:
-            return float(np.square(sample, dtype=float).mean(axis=0).max())
-        sums = np.bincount(sample.indices, np.square(sample.data, dtype=float))
-        return float(sums.max(initial=0) / sample.shape[0])
+            sample = self.examples.sample_rows()
+            return float(np.einsum("ij,ij->j", sample, sample).max() / len(sample))
+        columns, values = map(self.examples.sample_entries, (matrix.indices, matrix.data))
+        largest = np.bincount(columns, np.square(values, dtype=float)).max(initial=0)
+        return float(largest * matrix.size / max(1, len(values) * matrix.shape[0]))
 
     def has_independent_rows(self) -> bool:
         """Whether dense rows are far fewer than the columns, and a sample points many ways."""
         if self.is_sparse or 2 * self.terms > self.columns:
             return False
-        sample = self.examples.sample.astype(float)
+        sample = self.examples.sample_rows()
         energies = np.linalg.eigvalsh(sample @ sample.T)
         return bool(energies.mean() <= MOST_CROWDING * np.median(energies))
 
