@@ -18,10 +18,10 @@ def _a_machine_of_eight_gigabytes(monkeypatch):
 
 def test_rows_times_rank_beyond_32_bits_are_refused_with_the_estimate():
     ids = np.arange(1_100_000)
-    # 2.2 million rows of 1,025 floats, in 11 vectors of the solver's and 3 of the loop's.
+    # 2.2 million rows of 1,025 floats, in 7 vectors of the solver's and 3 of the loop's.
     with pytest.raises(
         MemoryError,
-        match=r"about 126.3 GB \(.* in 14 vectors of 9.0 GB.* only 8.0 GB; lower the rank",
+        match=r"about 90.2 GB \(.* in 10 vectors of 9.0 GB.* only 8.0 GB; lower the rank",
     ):
         hamsi.MatrixFactorization(rank=1024).fit(hamsi.Ratings(ids, ids, ids % 5))
 
@@ -105,7 +105,7 @@ def test_the_limit_of_a_container_or_a_batch_job_is_found(line, limits, tmp_path
 
 
 def test_the_solver_decides_what_fits(monkeypatch, train):
-    monkeypatch.setattr(memory, "machine_memory", lambda: 2 * 10**6)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1_500_000)
     with pytest.raises(MemoryError):
         hamsi.MatrixFactorization(rank=64).fit(train)
     assert hamsi.MatrixFactorization(rank=64, solver="sgd").fit(train).score(train) > -1

@@ -46,7 +46,8 @@ class Hamsi(CompiledSolver):
             for each parameter. None takes the scheme's own, one for each thread.
         scheme: How threads share a subset.
         memory: Curvature pairs kept while there are several subsets.
-        final_memory: Pairs kept once they have merged, if that is more than `memory`.
+        final_memory: Pairs kept once they have merged, if that is more than `memory`. With a
+            preconditioner, more save few passes, and each pair is two more copies of x.
         step: The fraction of each quasi-Newton step that is taken. It shrinks if a cycle diverges.
         merge_below: Subsets merge in fours when a cycle lowers the objective by less than this
             fraction.
@@ -58,7 +59,7 @@ class Hamsi(CompiledSolver):
     subsets: Subsets = "auto"
     scheme: Scheme = "strata-b"
     memory: int = 1
-    final_memory: int = 3
+    final_memory: int = 1
     step: float = 0.6
     merge_below: float = 0.03
     order: Literal["cyclic", "random"] = "cyclic"
