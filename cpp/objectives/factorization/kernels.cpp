@@ -7,12 +7,17 @@
 #include <utility>
 
 #include "objectives/factorization/row_shape.hpp"
+#include "support/prefetch.hpp"
 #include "support/simd.hpp"
 
 namespace hamsi::factorization {
 namespace {
 
 using simd::Float4;
+
+// A side with more factors than this is fetched ahead. That made passes over 200,000 users or items
+// two to four times as fast, and costs up to a tenth where the rows stay in the cache anyway.
+constexpr Index kMostCachedFactors = 750'000;
 
 // One quad's errors, prediction minus rating, and their weights. A filler has both zero.
 struct Residuals {
@@ -32,7 +37,9 @@ class QuadView {
         users_(x),
         items_(x + layout.users * layout.width()),
         user_biases_(x + layout.first_bias()),
-        item_biases_(layout.biases ? user_biases_ + layout.users : nullptr) {}
+        item_biases_(layout.biases ? user_biases_ + layout.users : nullptr),
+        fetches_users_(layout.users * layout.width() > kMostCachedFactors),
+        fetches_items_(layout.items * layout.width() > kMostCachedFactors) {}
 
   [[nodiscard]] T* user(Index quad) const { return users_ + quads_.users[quad] * shape_.width(); }
 
@@ -46,13 +53,14 @@ class QuadView {
     return Float4{of(0), of(1), of(2), of(3)};
   }
 
-  // Users stream from memory, with gaps that defeat the hardware's prefetcher.
-  void prefetch_user_after(Index quad) const {
-    constexpr Index kQuadsAhead = 16;
-    constexpr Index kFloatsPerLine = 16;
-    const float* row = user(std::min(quad + kQuadsAhead, quads_.count - 1));
-    for (Index lane = 0; lane < shape_.width(); lane += kFloatsPerLine) {
-      __builtin_prefetch(row + lane);
+  // Items come at random, and users with gaps that defeat the hardware's prefetcher.
+  void prefetch_after(Index quad) const {
+    constexpr Index kUsersAhead = 24;
+    constexpr Index kItemsAhead = 10;
+    const auto later = [&](Index quads) { return std::min(quad + quads, quads_.count - 1); };
+    if (fetches_users_) prefetch_row(user(later(kUsersAhead)));
+    if (fetches_items_) {
+      for (const float* row : items(later(kItemsAhead))) prefetch_row(row);
     }
   }
 
@@ -76,6 +84,11 @@ class QuadView {
   }
 
  private:
+  void prefetch_row(const float* row) const {
+    constexpr Index kFloatsPerLine = 16;
+    for (Index lane = 0; lane < shape_.width(); lane += kFloatsPerLine) prefetch(row + lane);
+  }
+
   [[nodiscard]] Index item(Index quad, Index j) const {
     return quads_.entries[quad * kQuad + j].item;
   }
@@ -86,6 +99,8 @@ class QuadView {
   T* items_;
   T* user_biases_;
   T* item_biases_;
+  bool fetches_users_;
+  bool fetches_items_;
 };
 
 // Calls write(quad, read(quad)) for every quad. A write waits some 40 cycles for its read, and the
@@ -110,7 +125,10 @@ template <class Shape>
                                   const float* point) {
   const QuadView x(shape, layout, quads, point);
   Float4 squares{};
-  for (Index quad = 0; quad < quads.count; ++quad) squares += x.residuals(quad).squares();
+  for (Index quad = 0; quad < quads.count; ++quad) {
+    x.prefetch_after(quad);
+    squares += x.residuals(quad).squares();
+  }
   return simd::sum(squares);
 }
 
@@ -121,8 +139,8 @@ template <class Shape>
   const QuadView gradient(shape, layout, quads, sums);
   Float4 squares{};
   const auto find_slopes = [&](Index quad) {
-    x.prefetch_user_after(quad);
-    gradient.prefetch_user_after(quad);
+    x.prefetch_after(quad);
+    gradient.prefetch_after(quad);
     const Residuals residuals = x.residuals(quad);
     squares += residuals.squares();
     return scale * (residuals.weights * residuals.errors);
@@ -167,7 +185,7 @@ template <class Shape>
     Float4 decays;
   };
   const auto find_moves = [&](Index quad) {
-    x.prefetch_user_after(quad);
+    x.prefetch_after(quad);
     const Residuals residuals = x.residuals(quad);
     squares += residuals.squares();
     const auto move_by = [&](auto gains) {
