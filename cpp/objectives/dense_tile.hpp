@@ -105,7 +105,7 @@ class DenseTile {
 
   // A row's last vector, with zeros past its end. Only intrinsics can load part of one.
   [[nodiscard]] Vector load_last(const Scalar* start) const {
-    const Index count = x_.columns - last_;
+    const auto count = static_cast<unsigned>(x_.columns - last_);
 #ifdef __AVX512F__
     if constexpr (sizeof(Scalar) == 4) {
       return _mm512_maskz_loadu_ps((1U << count) - 1, start + last_);
@@ -118,7 +118,7 @@ class DenseTile {
     return Vector(_mm256_maskload_ps(reinterpret_cast<const float*>(start + last_), mask));
 #else
     Vector vector{};
-    for (Index lane = 0; lane < kLanes; ++lane)
+    for (unsigned lane = 0; lane < kLanes; ++lane)
       vector[lane] = lane < count ? start[last_ + lane] : 0;
     return vector;
 #endif

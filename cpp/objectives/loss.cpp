@@ -38,17 +38,15 @@ void for_each_term(const Loss<Scalar>& loss, const Chunk<Scalar>& margins, const
   if (loss.kind == LossKind::kLogistic) {
     // log(1 + exp(-m)), arranged so that no exponent is positive.
     const Chunk<Scalar> tails = (-margins.abs()).exp();
-    Chunk<Scalar> logarithms;
-    if constexpr (kWithValues) logarithms = (1 + tails).log();
+    const Chunk<Scalar> logarithms = kWithValues ? Chunk<Scalar>((1 + tails).log()) : tails;
     return each([&](Index i, Vector margin) {
       const auto tail = simd::load<Vector>(&tails[i]);
       const Vector total = 1 + tail;
       const Vector greater = 1 / total;
-      Vector value = positive_part(-margin);
       // log1p(tail), by correcting for the rounding of the total: Eigen's is not vectorized.
-      if constexpr (kWithValues)
-        value += simd::load<Vector>(&logarithms[i]) + (tail - (total - 1)) * greater;
-      return Terms{value, margin < 0 ? -greater : -greater * tail, tail * greater * greater};
+      const Vector softened = simd::load<Vector>(&logarithms[i]) + (tail - (total - 1)) * greater;
+      return Terms{positive_part(-margin) + softened, margin < 0 ? -greater : -greater * tail,
+                   tail * greater * greater};
     });
   }
   if (loss.kind == LossKind::kSquaredHinge) {

@@ -179,13 +179,14 @@ def test_parts_that_share_the_dual_close_its_gap_on_any_number_of_threads(loss, 
 
 @pytest.mark.parametrize(("loss", "outputs"), [LOSSES[0], LOSSES[1], LOSSES[4]])
 def test_the_rows_products_take_the_steps_that_the_rows_would_and_resume(loss, outputs):
-    dense, compressed = (
-        Case(loss, outputs, layout=layout, threads=2, rows=201, columns=530)
-        for layout in (np.asarray, sparse.csr_array)
+    # Columns of zeros change nothing, but make the rows wide enough.
+    wide, narrow = (
+        Case(loss, outputs, layout=layout, threads=2, rows=201, columns=300).objective
+        for layout in (lambda rows: np.pad(rows, [(0, 0), (230, 0)]), np.asarray)
     )
-    run, resumed, direct = (Dual().start(it.objective, it.x) for it in (dense, dense, compressed))
+    run, resumed, direct = (Dual().start(it, it.start()) for it in (wide, wide, narrow))
     run.advance(), direct.advance()
-    assert_allclose(run.x, direct.x, atol=1e-5)
+    assert_allclose(run.x[230 * outputs :], direct.x, atol=1e-5)
     resumed.restore(run.state())
     run.advance(), resumed.advance()
     assert np.array_equal(run.x, resumed.x)

@@ -149,7 +149,7 @@ class DualSweeper {
   };
 
   template <class Rows, class State, class Step>
-  [[gnu::flatten]] void walk(const Rows x, const State* states, Index stride, Range stretch,
+  [[gnu::flatten]] void walk(const Rows& x, const State* states, Index stride, Range stretch,
                              DualView<Scalar> view, Progress& progress, const Step& step) const {
     constexpr Index kAhead = 4;
     auto [rows, kept, answers] = progress;

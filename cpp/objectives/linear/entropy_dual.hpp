@@ -43,12 +43,15 @@ class EntropyDual {
   }
 
   // Sweeps the rows a few times, and returns the visits. With two classes, a row whose step gains
-  // next to nothing sits out the rest of the epoch.
+  // next to nothing may sit out the rest of the epoch.
   template <class Rows>
   Index descend(const Rows& x, const Scalar* /*scores*/, RandomKey key) {
     sweeper_.choose([&](Index row) { return examples_.weights[row] > 0; });
     const Index budget = sweeper_.budget();
     Index visits = 0;
+    // Among dense rows, or over many sweeps, the others' steps would disturb it too much.
+    const bool may_settle = !std::holds_alternative<DenseRows<Scalar>>(examples_.features) &&
+                            budget <= 4 * examples_.size();
     const Index too_few = sweeper_.chosen() / 16;  // to gain much without the others
     for (Index round = 0; visits < budget && sweeper_.chosen() > too_few; ++round) {
       visits += sweeper_.chosen();
@@ -59,7 +62,7 @@ class EntropyDual {
         const double small = kSettledShare * gained_ / static_cast<double>(examples_.size());
         gained_ = sweep([&](Index row, DualView<Scalar> w) {
           const Scalar gain = step_logistic(x, row, w);
-          return gain > small ? std::optional(gain) : std::nullopt;
+          return !may_settle || gain > small ? std::optional(gain) : std::nullopt;
         });
       } else if constexpr (std::is_constructible_v<Features<Scalar>, Rows>) {  // not deferred
         sweep([&](Index row, DualView<Scalar> w) {

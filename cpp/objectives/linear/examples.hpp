@@ -40,8 +40,8 @@ struct UntidyRow : std::invalid_argument {
   UntidyRow() : invalid_argument("a sparse row's columns are repeated, unsorted or out of range") {}
 };
 
-// Throws UntidyRow, so that the kernels need not check. The squared
-// norm of a row that holds NaN or infinity is not finite.
+// Throws UntidyRow at a bad column index, so that the kernels need not check. The squared norm of a
+// row that holds NaN or infinity is not finite.
 template <class Scalar>
 Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team);
 

@@ -106,7 +106,7 @@ class HingeDual {
   static constexpr Scalar kProgressPerEpoch = 0.1F;
   // A sweep only begins to answer a change in the multiplier, so whole steps make it swing. On a
   // million sparse rows they took three times the passes.
-  static constexpr Scalar kMultiplierStep = 0.5F;
+  static constexpr Scalar kMultiplierStep = 0.7F;
 
   // Side by side, since rows are visited at random.
   struct Row {

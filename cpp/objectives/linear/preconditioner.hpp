@@ -10,8 +10,8 @@ namespace hamsi::linear {
 
 // The inverse of sum of h x x' + alpha I, where h is a row's curvature. For one class against the
 // rest that is the Hessian itself, so the solvers do not feel the features' scales. Softmax's
-// classes have a matrix each too, with h = p (1 - p), which takes Fashion-MNIST a fifth of the
-// passes. Where that costs too much they share one, with their mean curvature.
+// classes have a matrix each too, with h = p (1 - p), which on Fashion-MNIST cuts the passes to
+// a quarter. Where that costs too much they share one, with their mean curvature.
 //
 // The full form is estimated from a sample of the rows. It centres the features, which separates
 // the intercept from the weights. Data with many columns gets only the diagonal,
