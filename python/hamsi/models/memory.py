@@ -11,8 +11,6 @@ from hamsi.models.job import Job
 
 # Beside the solver's own vectors: the start or the best epoch, the last one, and the model.
 _COPIES_OF_X = 3
-# Two of a solver's vectors are scratch. The rest are copied twice on their way to or from a file.
-_UNSAVED_VECTORS = 2
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Footprint:
 def check_memory(footprint: Footprint, solver: object, job: Job) -> None:
     """Raise `MemoryError` if the fit needs more than this process or its machine could ever get."""
     solvers = getattr(solver, "vectors", 2)
-    saved = 2 * max(1, solvers - _UNSAVED_VECTORS) if job.checkpoints else 0
+    # Those that are not scratch are copied twice on their way to or from a file.
+    saved = 2 * max(1, solvers - getattr(solver, "scratch_vectors", 2)) if job.checkpoints else 0
     vectors, gathered = solvers + saved + _COPIES_OF_X, footprint.gathered
     # Unless a callback can ask for the model, the solver is gone by the time it is gathered.
     if gathered and not job.cluster.any(job.callbacks):

@@ -112,6 +112,7 @@ class Sgd(CompiledSolver):
     """
 
     default_epochs: ClassVar[int] = 20
+    scratch_vectors: ClassVar[int] = 0  # A checkpoint also holds an epoch that was cut short.
     subsets: ClassVar[int] = 4  # The fused loop takes them in random order, which mixes the terms.
 
     batch_size: int | Literal["full"] = 1
