@@ -107,10 +107,11 @@ class DenseTile {
   [[nodiscard]] Vector load_last(const Scalar* start) const {
     const auto count = static_cast<unsigned>(x_.columns - last_);
 #ifdef __AVX512F__
+    const unsigned mask = (1U << static_cast<unsigned>(count)) - 1;
     if constexpr (sizeof(Scalar) == 4) {
-      return _mm512_maskz_loadu_ps((1U << count) - 1, start + last_);
+      return _mm512_maskz_loadu_ps(mask, start + last_);
     } else {
-      return _mm512_maskz_loadu_pd((1U << count) - 1, start + last_);
+      return _mm512_maskz_loadu_pd(mask, start + last_);
     }
 #elif defined(__AVX2__)
     const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(count * sizeof(Scalar) / 4),

@@ -7,6 +7,7 @@
 
 #include "objectives/dense_tile.hpp"
 #include "objectives/features.hpp"
+#include "support/prefetch.hpp"
 #include "support/product.hpp"
 #include "support/simd.hpp"
 
@@ -47,9 +48,8 @@ template <class T>
 void prefetch_span(const T* begin, Index count) {
   constexpr Index kPerLine = 64 / sizeof(T);
   for (Index at = 0; at < std::min(count + kPerLine - 1, 16 * kPerLine); at += kPerLine) {
-    __builtin_prefetch(begin + at);
+    prefetch(begin + at);
   }
-  asm volatile("");  // GCC deletes calls of a function that only prefetches, as having no effect.
 }
 
 // Fetches what `prefetch_row` will need to know.
@@ -58,7 +58,7 @@ void prefetch_row_start(const DenseRows<Scalar>& /*x*/, Index /*row*/) {}
 
 template <class Scalar, class Position>
 void prefetch_row_start(const SparseRows<Scalar, Position>& x, Index row) {
-  __builtin_prefetch(x.starts + row);
+  prefetch(x.starts + row);
 }
 
 // Fetches a row's first entries. The same count for all rows spares a mispredicted branch on each.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -135,46 +134,6 @@ T dot(const T* left, const T* right, std::ptrdiff_t size) {
   T rest = 0;
   for (; i < size; ++i) rest += left[i] * right[i];
   return rest + sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
-}
-
-// The products of several rows with one vector.
-template <class T, std::size_t kRows>
-[[gnu::always_inline]] inline std::array<T, kRows> dot_each(std::array<const T*, kRows> rows,
-                                                            const T* right, std::ptrdiff_t size) {
-  using Vector = Native<T>;
-  Vector sums[kRows] = {};
-  std::ptrdiff_t i = 0;
-  for (; i + kLanes<Vector> <= size; i += kLanes<Vector>) {
-    for (std::size_t j = 0; j < kRows; ++j)
-      sums[j] += load<Vector>(rows[j] + i) * load<Vector>(right + i);
-  }
-  std::array<T, kRows> products;
-#pragma GCC unroll 8
-  for (std::size_t j = 0; j < kRows; ++j) products[j] = sum(sums[j]);
-  for (; i < size; ++i) {
-    for (std::size_t j = 0; j < kRows; ++j) products[j] += rows[j][i] * right[i];
-  }
-  return products;
-}
-
-// target += the sum of scales[j] * rows[j]. Meanwhile it fetches what lies `ahead` of each row.
-template <class T, std::size_t kRows>
-[[gnu::always_inline]] inline void add_each(const T* scales, std::array<const T*, kRows> rows,
-                                            std::ptrdiff_t size, T* __restrict target,
-                                            std::ptrdiff_t ahead) {
-  using Vector = Native<T>;
-  std::ptrdiff_t i = 0;
-  for (; i + kLanes<Vector> <= size; i += kLanes<Vector>) {
-    auto total = load<Vector>(target + i);
-    for (std::size_t j = 0; j < kRows; ++j) {
-      total += scales[j] * load<Vector>(rows[j] + i);
-      __builtin_prefetch(rows[j] + i + ahead, 0, 2);
-    }
-    store(target + i, total);
-  }
-  for (; i < size; ++i) {
-    for (std::size_t j = 0; j < kRows; ++j) target[i] += scales[j] * rows[j][i];
-  }
 }
 
 // Transposes a square of vectors: in each block of 2 kHalf rows and lanes, the two quarters off the
