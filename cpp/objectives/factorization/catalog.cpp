@@ -43,7 +43,7 @@ float bar_for(std::span<const float> scores, Index count) {
     const auto own = simd::load<Vector>(&maxima[group]);
     decltype(own > own) above{};
     for (Index other = 0; other < groups; ++other) above -= maxima[other] > own;  // true is -1
-    bars = (above >= static_cast<int>(count)) & (own > bars) ? own : bars;
+    bars = ((above >= static_cast<int>(count)) & (own > bars)) ? own : bars;
   }
   float bar = kLowest;
   for (Index lane = 0; lane < kLanes; ++lane) bar = std::max(bar, bars[lane]);
