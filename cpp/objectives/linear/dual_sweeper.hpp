@@ -69,7 +69,7 @@ class DualSweeper {
     const Survey<Scalar>& survey = objective.surveyed();
     const auto rows = static_cast<double>(objective.terms());
     const double slack = objective.settings().alpha * rows / (curvature * survey.mean_squared_norm);
-    slack_ = static_cast<Index>(std::min(rows, slack));
+    slack_ = static_cast<Index>(std::max(0.0, std::min(rows, slack)));
     team_ = team.limited_to(1 + slack_);  // More parts would only take shorter steps.
     row_length_ = ceil_div(survey.entries + 1, objective.terms());
     rows_between_merges_ = 1024 + 2 * objective.examples().columns() / row_length_;
