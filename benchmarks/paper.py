@@ -15,7 +15,7 @@ from claims import Claim, show
 from hamsi import MatrixFactorization
 from hamsi.datasets import movielens
 from hamsi.experiments.machine import this_machine
-from hamsi.solvers.face import Plan
+from hamsi.solvers.interface import Plan
 from hamsi.solvers.settings import resolve_solver
 
 THREADS = 2

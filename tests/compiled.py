@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from hamsi._native import core
-from hamsi.models.factorization.objective import penalty_rule
+from hamsi.recommenders.factorization.objective import penalty_rule
 from hamsi.solvers import Objective
 
 RANKS = [1, 7, 16, 32, 33, 50, 200]

@@ -162,7 +162,7 @@ def test_bad_input_is_one_line_before_any_work(hamsi_command, data, options, cau
 def test_a_read_only_folder_is_refused_before_any_work(hamsi_command, monkeypatch):
     # Permission bits would not stop a test that runs as root.
     refusal = Mock(side_effect=OSError(errno.EROFS, "Read-only file system"))
-    monkeypatch.setattr("hamsi._files.TemporaryFile", refusal)
+    monkeypatch.setattr("hamsi.io.atomic.TemporaryFile", refusal)
     run = hamsi_command("fit all.dat -o model")
     assert run.err == "hamsi: error: cannot write model: Read-only file system\n"
     refusal.assert_called_once_with(dir=Path.cwd())

@@ -230,7 +230,7 @@ def test_a_job_resumes_to_the_same_bits(results, name):
 
 FOLD_RANKS = """
 from mpi4py import MPI
-from hamsi.cluster import joined
+from hamsi.distributed import joined
 
 with joined(MPI.COMM_WORLD) as cluster:
     print(cluster.fold(str(cluster.rank), str.__add__), end=" ", flush=True)

@@ -7,8 +7,8 @@ import hamsi
 from cluster_scenarios.common import fit_ratings, fit_table, full_batch, network, with_warnings
 from cluster_scenarios.registry import scenario
 from hamsi import LinearSVM, MatrixFactorization
+from hamsi.io import model_files
 from hamsi.solvers import Lbfgs
-from hamsi.storage import files
 from small_data import ratings
 
 
@@ -58,8 +58,8 @@ def other_data_in_one(place):
 
 @scenario
 def full_disk_in_one(place):
-    write = Mock(side_effect=OSError(28, "No space left")) if place.is_last else files.write
-    with patch.object(files, "write", write):
+    write = Mock(side_effect=OSError(28, "No space left")) if place.is_last else model_files.write
+    with patch.object(model_files, "write", write):
         return with_warnings(lambda: fit_ratings(place, full_batch, checkpoint=place.folder / "x"))
 
 

@@ -9,8 +9,8 @@ import hamsi
 from cluster_scenarios.common import endless, fit_ratings, fit_table, full_batch, softmax
 from cluster_scenarios.registry import scenario
 from hamsi import LinearSVM, MatrixFactorization
-from hamsi.cluster import joined
-from hamsi.models import memory
+from hamsi.distributed import joined
+from hamsi.training import memory
 from small_data import frame, ratings, table
 
 

@@ -18,7 +18,7 @@ from cluster_scenarios.common import (
 )
 from cluster_scenarios.registry import scenario
 from hamsi import LinearSVM, MatrixFactorization, MLPClassifier, MLPRegressor
-from hamsi.cluster import joined
+from hamsi.distributed import joined
 from hamsi.solvers import Epoch, Hamsi, Sgd
 from small_data import frame, ratings, spread_out, table
 

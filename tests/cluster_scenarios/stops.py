@@ -13,7 +13,7 @@ from cluster_scenarios.common import (
     network,
 )
 from cluster_scenarios.registry import scenario
-from hamsi.cluster import joined
+from hamsi.distributed import joined
 from small_data import ratings
 
 

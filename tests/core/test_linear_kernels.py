@@ -6,8 +6,8 @@ from scipy.special import log_softmax
 
 from hamsi._native import core
 from hamsi.data.examples import Examples
-from hamsi.models.linear.objective import LinearObjective, Shape
 from hamsi.solvers import Dual, Sgd
+from hamsi.tabular.linear.objective import LinearObjective, Shape
 
 ALPHA = 0.01
 LOSSES = [

@@ -8,9 +8,9 @@ from scipy.special import expit, log_softmax, softmax
 
 from hamsi._native import core
 from hamsi.data.examples import Examples
-from hamsi.models.network.objective import NetworkObjective, Setup, feature_scaling
-from hamsi.models.network.weights import Scaling, Shape, Weights
 from hamsi.solvers import Adam, Plan, Sgd
+from hamsi.tabular.network.objective import NetworkObjective, Setup, feature_scaling
+from hamsi.tabular.network.weights import Scaling, Shape, Weights
 
 ACTIVATIONS = {"relu": lambda z: np.maximum(z, 0), "tanh": np.tanh, "logistic": expit}
 ALPHA = 0.01

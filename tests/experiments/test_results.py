@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from hamsi import Experiment, MatrixFactorization
 from hamsi._native import LEVEL
 from hamsi.experiments import RatingsData, Results, Status
-from hamsi.experiments.tables import Table
+from hamsi.io.tables import Table
 
 CURVES = {
     "quick": {

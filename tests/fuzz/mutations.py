@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from fuzz.seeds import zipped
-from hamsi.storage import files
+from hamsi.io import model_files
 
 SIZES = [0, 1, -1, 2, 3, 1025, 10**5, 10**8, 2**31 - 1, 2**31, 2**32, 2**63 - 1, 2**63, 10**40]
 FLOATS = [0.5, -0.0, 1e-45, 1e-300, 3e38, -3e38, 1e300, -1e300, np.inf, np.nan]
@@ -95,7 +95,7 @@ def _mutate_model(data, random):
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model")).write_bytes(data)
         kind = "checkpoint" if b"hamsi checkpoint" in data else "model"
-        contents = files.read(path, kind)
+        contents = model_files.read(path, kind)
         name = random.choice(list(contents.arrays))
         if random.random() < 0.6:
             contents.facts = _mutate_json(contents.facts, random)
@@ -106,7 +106,7 @@ def _mutate_model(data, random):
             contents.arrays[name] = np.frombuffer(json.dumps(labels).encode(), np.uint8)
         else:
             contents.arrays[name] = _mutate_array(contents.arrays[name], random)
-        files.write(path, contents, kind)
+        model_files.write(path, contents, kind)
         return path.read_bytes()
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 import hamsi
 from fuzz import resumable
-from hamsi.storage import files
+from hamsi.io import model_files
 
 USERS, ITEMS, VALUES = [1, 2, 2, 3, 40], [7, 7, 8, 9, 8], [4.0, 3.5, 1.0, 5.0, 2.0]
 CITIES = ["Rize", "Ordu", "Rize", None, "Ordu"]
@@ -102,9 +102,9 @@ def checkpoints():
 
     def checkpoint_of(name, path):
         resumable.fit(name, checkpoint=hamsi.Checkpoint(path, 0), callbacks=lambda it: it.epoch > 2)
-        contents = files.read(path, "checkpoint")
+        contents = model_files.read(path, "checkpoint")
         contents.facts["fit"] = f"<{name}>"
-        files.write(path, contents, "checkpoint")
+        model_files.write(path, contents, "checkpoint")
         return path.read_bytes()
 
     with TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ import hamsi
 from fuzz import resumable
 from hamsi.data.reading import read_pairs, text_table
 from hamsi.data.reading.labelled import Layout, read_features, read_labelled
-from hamsi.storage.files import ModelFileError
+from hamsi.io.model_files import ModelFileError
 
 RATINGS_OPTIONS = [{}] * 9
 RATINGS_OPTIONS += [{"ids": "text"}, {"ids": "integer"}, {"decimal": ","}, {"header": True}]

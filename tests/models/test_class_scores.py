@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import hamsi
 from hamsi import LinearSVM, SoftmaxRegression
-from hamsi.models.class_scores import score_classes
+from hamsi.metrics.classification import score_classes
 
 
 def halves(classes):

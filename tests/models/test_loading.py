@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hamsi
-from hamsi.storage import files
+from hamsi.io import model_files
 
 FEATURES, LABELS = np.eye(6, 3), [0, 1, 2] * 2
 
@@ -39,7 +39,7 @@ def load_changed(tmp_path):
 
     def load_changed(model, changes):
         model.save(tmp_path / "model")
-        contents = files.read(tmp_path / "model")
+        contents = model_files.read(tmp_path / "model")
         for path, value in changes.items():
             if value is None:
                 del contents.arrays[path]
@@ -51,7 +51,7 @@ def load_changed(tmp_path):
                 for parent in parents:
                     facts = facts[parent]
                 facts[name] = value
-        files.write(tmp_path / "model", contents)
+        model_files.write(tmp_path / "model", contents)
         return hamsi.load(tmp_path / "model")
 
     return load_changed

@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 import hamsi
-from hamsi.models import memory
-from hamsi.models.memory import machine_memory, memory_in_use
-from hamsi.models.network import estimator as network
+from hamsi.tabular.network import estimator as network
+from hamsi.training import memory
+from hamsi.training.memory import machine_memory, memory_in_use
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hamsi
 from hamsi.cli import main
 from hamsi.experiments import Results
-from hamsi.models import job
+from hamsi.training import job
 
 FOLDER = Path(__file__).parent / "version-1"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

@@ -26,8 +26,8 @@ from hamsi import (
     SoftmaxRegression,
     StopReason,
 )
+from hamsi.io import model_files
 from hamsi.solvers import Epoch, Hamsi, Sgd
-from hamsi.storage import files
 from small_data import frame, ratings, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -216,7 +216,7 @@ def test_a_table_classifiers_own_settings_are_named(every_epoch):
 
 def test_a_later_release_resumes(every_epoch, monkeypatch):
     broken_off(softmax(), (X, Y), every_epoch, 3)
-    monkeypatch.setattr("hamsi.models.job.__version__", "99")
+    monkeypatch.setattr("hamsi.training.job.__version__", "99")
     assert "after epoch 2" in softmax().fit(X, Y, checkpoint=every_epoch).report_.notes["Resumed"]
 
 
@@ -246,7 +246,7 @@ def test_a_warm_start_resumes_only_from_the_same_weights(every_epoch):
 def test_a_drawn_seed_and_the_default_threads_carry_over(every_epoch, monkeypatch):
     make = partial(factorization, random_state=None, n_jobs=None)
     broken_off(make(), RATINGS, every_epoch, 3)
-    heading = files.read(every_epoch.path, "checkpoint").facts["heading"]
+    heading = model_files.read(every_epoch.path, "checkpoint").facts["heading"]
     expected = make(random_state=heading["seed"], n_jobs=heading["parts"]).fit(*RATINGS)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert_same_bits(make().fit(*RATINGS, checkpoint=every_epoch), expected)
@@ -298,8 +298,8 @@ def test_a_file_that_is_no_whole_checkpoint_is_refused_and_kept(every_epoch):
 )
 def test_damage_behind_the_checksum_is_refused(damage, problem, every_epoch):
     model = softmax(max_epochs=3, early_stopping=True).fit(X, Y, checkpoint=every_epoch)
-    damage(contents := files.read(every_epoch.path, "checkpoint"))
-    files.write(every_epoch.path, contents, "checkpoint")
+    damage(contents := model_files.read(every_epoch.path, "checkpoint"))
+    model_files.write(every_epoch.path, contents, "checkpoint")
     with pytest.raises(ValueError, match=f"cannot resume from .*{problem}"):
         model.fit(X, Y, checkpoint=every_epoch)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from hamsi._outputs import check_outputs, check_plot_suffix
+from hamsi.io.outputs import check_outputs, check_plot_suffix
 
 
 def bench(

@@ -15,9 +15,9 @@ from hamsi.cli.reading import advice_as_flags, name_or_position
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from hamsi.cluster import Cluster
     from hamsi.data.labelled import Labelled, Schema
     from hamsi.data.reading.labelled import Layout
+    from hamsi.distributed import ProcessGroup
 
 REGRESSOR = "mlp-regressor"
 ESTIMATORS = {
@@ -119,7 +119,7 @@ def kind_of(model: Any) -> str:
 
 
 def read(
-    layout: "Layout", earlier: Any | None, sources: Sources, readers: "Cluster | None"
+    layout: "Layout", earlier: Any | None, sources: Sources, readers: "ProcessGroup | None"
 ) -> Parts:
     """Read and split the rows. All files get one order of columns: the earlier model's, if any.
 
@@ -158,7 +158,7 @@ def read(
 
 
 def _like_the_others(
-    own: "Labelled", path: Path, layout: "Layout", readers: "Cluster"
+    own: "Labelled", path: Path, layout: "Layout", readers: "ProcessGroup"
 ) -> "tuple[Labelled, Schema]":
     """One file may lack the index 0, the last column, a class or a blank that another has."""
     import numpy as np
@@ -174,7 +174,7 @@ def _like_the_others(
     if (zero_based, prepare, anywhere) != found:
         like = replace(layout, zero_based=zero_based, prepare=prepare, categorical=sorted(anywhere))
         own = read_labelled(path, like)
-    schema = max(readers.everyones(own.schema), key=lambda each: each.width)
+    schema = max(readers.allgather(own.schema), key=lambda each: each.width)
     if sparse:
         own.features.resize(len(own), schema.width)
     else:

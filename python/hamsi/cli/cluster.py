@@ -11,18 +11,18 @@ import numpy as np
 
 from hamsi.cli.fitting import Parts, Sources
 from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED
-from hamsi.cluster import ALONE, Cluster, joined
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup, joined
 
 # Reads a fit's data. It is given the cluster if each process reads a file of its own.
-Reader = Callable[[Sources, Cluster | None], Parts]
+Reader = Callable[[Sources, ProcessGroup | None], Parts]
 
 
 @contextmanager
-def processes(mpi: bool) -> Iterator[Cluster]:
+def processes(mpi: bool) -> Iterator[ProcessGroup]:
     """The processes that `mpiexec` started, or this one alone. Only one tells of a failure."""
     comm, cluster = None, None
     if mpi:
-        from hamsi.cluster.wire import world
+        from hamsi.distributed.wire import world
 
         comm = world()
     try:
@@ -36,31 +36,31 @@ def processes(mpi: bool) -> Iterator[Cluster]:
 
 
 @contextmanager
-def leader_speaking(cluster: Cluster) -> Iterator[None]:
+def leader_speaking(cluster: ProcessGroup) -> Iterator[None]:
     """Within the block every process would give the same warnings, so only one does."""
     with warnings.catch_warnings(action=None if cluster.leads else "ignore"):
         yield
 
 
-def input_files(sources: Sources, cluster: Cluster) -> list[Path]:
+def input_files(sources: Sources, cluster: ProcessGroup) -> list[Path]:
     """The files that any of the processes reads."""
     if not _each_reads(sources, cluster):
         return sources.files
     return [*sources.files, *(_file_of(rank, sources) for rank in range(cluster.size))]
 
 
-def read_share(read: Reader, sources: Sources, cluster: Cluster) -> Parts:
+def read_share(read: Reader, sources: Sources, cluster: ProcessGroup) -> Parts:
     """This process's data, from its own file or from process 0, which has all held-out files."""
     if _each_reads(sources, cluster):
         return read(_own_sources(sources, cluster), cluster)
     if cluster.size == 1:
         return read(sources, None)
     share_of = partial(_share, read(sources, None), cluster.size) if cluster.leads else None
-    return cluster.hand_out(share_of)
+    return cluster.scatter(share_of)
 
 
-def _each_reads(sources: Sources, cluster: Cluster) -> bool:
-    return cluster is not ALONE and "{rank" in str(sources.data)
+def _each_reads(sources: Sources, cluster: ProcessGroup) -> bool:
+    return cluster is not SINGLE_PROCESS and "{rank" in str(sources.data)
 
 
 def _file_of(rank: int, sources: Sources) -> Path:
@@ -70,7 +70,7 @@ def _file_of(rank: int, sources: Sources) -> Path:
         raise ValueError(f"write {{rank}} or {{rank:05d}} in {sources.data}") from None
 
 
-def _own_sources(sources: Sources, cluster: Cluster) -> Sources:
+def _own_sources(sources: Sources, cluster: ProcessGroup) -> Sources:
     if isinstance(sources.test, float):
         raise ValueError("with a file for each process, --test must be a file")
     if (unread := _file_of(cluster.size, sources)).exists():

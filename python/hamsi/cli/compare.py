@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from hamsi._outputs import check_outputs
+from hamsi.io.outputs import check_outputs
 
 
 def compare(

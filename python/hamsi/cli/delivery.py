@@ -27,7 +27,7 @@ class Delivery:
 
     def check(self, checkpoint: Path | None, inputs: Sequence[Path | None]) -> None:
         """Refuse now any file that could not be written after the fit."""
-        from hamsi._outputs import check_outputs, check_plot_suffix
+        from hamsi.io.outputs import check_outputs, check_plot_suffix
 
         if self.leads:
             check_plot_suffix(self.plot)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hamsi._outputs import check_outputs, check_plot_suffix
+from hamsi.io.outputs import check_outputs, check_plot_suffix
 
 SEEDS = (0, 1, 2)
 # SGD's step falls to zero at its last epoch, so a short fit beats the first part of a long one.

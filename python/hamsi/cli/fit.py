@@ -58,7 +58,7 @@ def fit(
         quiet: Show no progress.
     """
     from hamsi.cli.cluster import input_files, leader_speaking, processes, read_share
-    from hamsi.models.loading import load_plain
+    from hamsi.registry import load_plain
 
     with processes(long_fit.mpi) as cluster:
         held_out = as_held_out("--validation", validation), as_held_out("--test", test)

@@ -36,7 +36,7 @@ def predict(
         threads: The default is every core that the process may use.
         decimal: The features' decimal mark.
     """
-    from hamsi.models.loading import load_plain
+    from hamsi.registry import load_plain
 
     destination.check(model, data)
     fitted = load_plain(model)

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from hamsi import Ratings
-    from hamsi.cluster import Cluster
     from hamsi.data.ids import IdKind, Vocabulary
-    from hamsi.models.factorization.plain import MatrixFactorization
+    from hamsi.distributed import ProcessGroup
+    from hamsi.recommenders.factorization.plain import MatrixFactorization
 
     Kinds = tuple[IdKind, IdKind]  # of the users' ids and of the items'
 
@@ -46,7 +46,7 @@ class Factorization:
 
     def estimator(self, earlier: Any | None) -> "MatrixFactorization":
         """A new model or the earlier one, with these settings."""
-        from hamsi.models.factorization.plain import MatrixFactorization
+        from hamsi.recommenders.factorization.plain import MatrixFactorization
 
         model = MatrixFactorization() if earlier is None else as_factorization(earlier)
         vars(model).update((k, v) for k, v in given(self).items() if k in vars(model))
@@ -57,7 +57,7 @@ class Factorization:
         layout: RatingsLayout,
         earlier: Any | None,
         sources: Sources,
-        readers: "Cluster | None",
+        readers: "ProcessGroup | None",
     ) -> Parts:
         """Read and split the ratings. All their ids get one type: the earlier model's, if any.
 
@@ -91,7 +91,11 @@ class Factorization:
         return replace(parts, validation_data=f"{len(validation):,} validation ratings, {how}")
 
     def _read_own_file(
-        self, sources: Sources, layout: RatingsLayout, kinds: "Kinds | None", readers: "Cluster"
+        self,
+        sources: Sources,
+        layout: RatingsLayout,
+        kinds: "Kinds | None",
+        readers: "ProcessGroup",
     ) -> Parts:
         if self.split == "time" or layout.duplicates == "last":
             raise ValueError("--split time and --duplicates last need all the ratings in one file")
@@ -109,7 +113,7 @@ class Factorization:
 
 def as_factorization(model: Any) -> "MatrixFactorization":
     """Refuse a loaded model of any other kind."""
-    from hamsi.models.factorization.plain import MatrixFactorization
+    from hamsi.recommenders.factorization.plain import MatrixFactorization
 
     if not isinstance(model, MatrixFactorization):
         raise ValueError(f"this needs a model of ratings, not a {type(model).__name__}")

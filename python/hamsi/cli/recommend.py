@@ -13,7 +13,7 @@ from hamsi.cli.writing import Destination
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from hamsi.models.factorization.factors import Side
+    from hamsi.recommenders.factorization.factors import Side
 
 
 def recommend(
@@ -46,7 +46,7 @@ def recommend(
         include_seen: Also list items that the user has rated.
         threads: The default is every core that the process may use.
     """
-    from hamsi.models.loading import load_plain
+    from hamsi.registry import load_plain
 
     destination.check(model, users_file, fold_in, candidates)
     fitted = as_factorization(load_plain(model))

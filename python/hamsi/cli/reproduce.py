@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from hamsi._outputs import check_outputs, check_plot_suffix
 from hamsi.cli.messages import say
 from hamsi.cli.reading import RatingsLayout
+from hamsi.io.outputs import check_outputs, check_plot_suffix
 
 if TYPE_CHECKING:
     from hamsi.experiments import Experiment, Results

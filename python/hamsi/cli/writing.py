@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 from cyclopts import Group, Parameter
 
-from hamsi._files import replacing
-from hamsi._outputs import check_outputs
+from hamsi.io.atomic import replacing
+from hamsi.io.outputs import check_outputs
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

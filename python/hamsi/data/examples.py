@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import RowError
 from hamsi.data.sparse import is_sparse
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
 
 SAMPLED_ENTRIES = 20_000
 SAMPLED_RUNS = 64
@@ -32,7 +32,7 @@ class Examples:
     classes: NDArray[np.int32]
     weights: NDArray[np.float64]
     targets: NDArray[np.float64] | None = None
-    cluster: Cluster = ALONE
+    cluster: ProcessGroup = SINGLE_PROCESS
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -46,7 +46,7 @@ class Examples:
         """The number of rows in all processes."""
         return self.cluster.total(len(self))
 
-    def pooled(self, cluster: Cluster) -> "Examples":
+    def pooled(self, cluster: ProcessGroup) -> "Examples":
         """As one process's share of a table, in the form and precision of the others'."""
         form = "sparse" if is_sparse(self.features) else "dense"
         cluster.agree("their features", f"{self.features.shape[1]} {form} columns")

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import as_array
 from hamsi.data.columns import PAIR_ROLES
 from hamsi.data.frames import frame_columns, is_frame
 from hamsi.data.ratings import Ratings
 from hamsi.data.sparse import is_sparse
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
 
 
 def as_pairs(pairs: Any) -> tuple[Any, Any]:
@@ -39,14 +39,14 @@ def as_ratings(
     values: Any = None,
     weights: Any = None,
     n_jobs: int | None = None,
-    cluster: Cluster = ALONE,
+    cluster: ProcessGroup = SINGLE_PROCESS,
 ) -> Ratings:
     """Ratings from a `Ratings`, a frame, a sparse matrix, or pairs of ids and their values.
 
     Rows of weight 0 are left out, and so are the ids that only they hold. In a cluster, a process
     may have none, and may say so by None.
     """
-    if data is None and cluster is not ALONE:
+    if data is None and cluster is not SINGLE_PROCESS:
         data = Ratings([], [], [])
     if values is None and isinstance(data, tuple) and len(data) == 2:
         data, values = data

@@ -10,7 +10,6 @@ import narwhals
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsi.cluster import Cluster
 from hamsi.data.arrays import RowError, as_column
 from hamsi.data.column_values import (
     Categories,
@@ -21,6 +20,7 @@ from hamsi.data.column_values import (
     as_numbers,
 )
 from hamsi.data.frames import is_frame
+from hamsi.distributed import ProcessGroup
 
 MAX_POOLED_ROWS = 200_000
 
@@ -66,7 +66,7 @@ class NamedColumns:
         return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
 
     def pooled(
-        self, rows: NDArray[np.intp], weights: Numbers, cluster: Cluster
+        self, rows: NDArray[np.intp], weights: Numbers, cluster: ProcessGroup
     ) -> tuple["NamedColumns", Numbers]:
         """These rows of all processes and their weights, or an even sample if they are many."""
         if cluster.size == 1:
@@ -77,7 +77,7 @@ class NamedColumns:
             name: it[drawn].decode() if isinstance(it, Categories) else it[drawn]
             for name, it in self.columns.items()
         }
-        parts = cluster.everyones(own)
+        parts = cluster.allgather(own)
         joined = NamedColumns(
             {name: np.concatenate([part[name] for part in parts]) for name in own}
         )

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native import core
-from hamsi.cluster import ALONE, Cluster
 from hamsi.data.arrays import frozen
 from hamsi.data.ids import Codes, IdColumn, Vocabulary
 from hamsi.data.ratings import Ratings
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
 
 # Shards that have no user in common stay as they are, unless one is this many times the mean.
 MAX_IMBALANCE = 1.1
@@ -28,10 +28,10 @@ class SharedIds:
 
     everyones: Vocabulary
     places: Codes
-    cluster: Cluster
+    cluster: ProcessGroup
 
     @classmethod
-    def of(cls, column: IdColumn, name: str, cluster: Cluster, team: core.Team) -> Self:
+    def of(cls, column: IdColumn, name: str, cluster: ProcessGroup, team: core.Team) -> Self:
         """Pool a column's ids. `name` says what they are, for errors."""
         own = column.vocabulary
         if cluster.size == 1:
@@ -58,7 +58,7 @@ class Ownership:
     """
 
     users: Vocabulary
-    cluster: Cluster = ALONE
+    cluster: ProcessGroup = SINGLE_PROCESS
     owners: Codes | None = None
 
     def deal(self, ratings: Ratings, team: core.Team) -> Ratings:
@@ -89,7 +89,9 @@ class Ownership:
         return places
 
 
-def deal_by_user(ratings: Ratings, cluster: Cluster, team: core.Team) -> tuple[Ratings, Ownership]:
+def deal_by_user(
+    ratings: Ratings, cluster: ProcessGroup, team: core.Team
+) -> tuple[Ratings, Ownership]:
     """From whatever ratings each process has, all those of this process's own users.
 
     Their item ids are everyone's, whether these users have rated them or not.
@@ -107,7 +109,7 @@ def deal_by_user(ratings: Ratings, cluster: Cluster, team: core.Team) -> tuple[R
 
 def _choose_owners(ratings: Ratings, users: SharedIds) -> Codes:
     cluster, here = users.cluster, np.ones(len(users.places), np.int32)
-    sizes = cluster.everyones(len(ratings))
+    sizes = cluster.allgather(len(ratings))
     even = max(sizes) <= MAX_IMBALANCE * np.mean(sizes)
     if even and cluster.total(len(here)) == len(users.everyones):
         return users.totals(here * cluster.rank)
@@ -123,7 +125,7 @@ def _send(
     targets: Codes,
     user_codes: Codes,
     users: Vocabulary,
-    cluster: Cluster,
+    cluster: ProcessGroup,
     team: core.Team,
 ) -> Ratings:
     """Send each user's ratings to their target, under their new code among its `users`."""

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 
 import hamsi
-from hamsi._files import PathLike, replacing
+from hamsi._types import PathLike
 from hamsi.experiments.results import Results
+from hamsi.io.atomic import replacing
 
 
 def write_action_benchmark(results: Results, path: PathLike) -> None:

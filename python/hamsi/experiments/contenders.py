@@ -11,11 +11,11 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from hamsi._checks import check_choice, check_count
+from hamsi.estimator import Estimator
 from hamsi.experiments.records import ContenderFacts
 from hamsi.experiments.task import Task
-from hamsi.models.base import Estimator
-from hamsi.models.job import EpochEnd
 from hamsi.solvers.settings import resolve_solver
+from hamsi.training.job import EpochEnd
 from hamsi.training.loop import DivergenceError
 from hamsi.training.report import StopReason
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hamsi._checks import check_choice, check_count, check_number
-from hamsi._files import PathLike
 from hamsi._native.threads import MAX_JOBS, default_jobs
-from hamsi._outputs import check_outputs
+from hamsi._types import PathLike
 from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data import DataSet
 from hamsi.experiments.data.ratings import RatingsData
@@ -19,6 +18,7 @@ from hamsi.experiments.records import WORST, Budget, Design, Status, Target, Tri
 from hamsi.experiments.results import Results
 from hamsi.experiments.resuming import trials_to_resume
 from hamsi.experiments.trial import Heat
+from hamsi.io.outputs import check_outputs
 
 # A trial's data set, contender, seed, stage and repeat.
 Key = tuple[str, str, int, str, int]

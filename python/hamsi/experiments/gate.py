@@ -9,7 +9,8 @@ from hamsi._checks import check_number
 from hamsi.experiments.changes import Change, Pairs, cost_change, score_change
 from hamsi.experiments.records import DataFacts, Trial
 from hamsi.experiments.results import Results
-from hamsi.experiments.tables import Table, duration
+from hamsi.experiments.tables import duration
+from hamsi.io.tables import Table
 
 # Costs are measured to a score this much worse than the final one.
 TARGET_SLACK = 0.005

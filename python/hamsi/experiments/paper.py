@@ -9,9 +9,9 @@ from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data.ratings import RatingsData
 from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.task import Task
-from hamsi.models.factorization.estimator import MatrixFactorization
+from hamsi.recommenders.factorization.estimator import MatrixFactorization
 from hamsi.solvers import Sgd
-from hamsi.solvers.dealing import Scheme
+from hamsi.solvers.partition import Scheme
 
 Method = Literal["hamsi", "mb-gd"]
 Order = Literal["cyclic", "random"]

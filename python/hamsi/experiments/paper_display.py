@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.experiments.paper import (
     METHODS,
     ORDERS,
@@ -21,7 +21,7 @@ from hamsi.experiments.paper import (
 from hamsi.experiments.plots import COLOURS, X_LABELS, label_log_axis
 from hamsi.experiments.records import Status, Trial
 from hamsi.experiments.results import Results
-from hamsi.experiments.tables import Table
+from hamsi.io.tables import Table
 from hamsi.training.plots import canvas
 
 FIGURE_SIZE = (9.6, 4.4)

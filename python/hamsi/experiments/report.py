@@ -10,10 +10,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 import hamsi
-from hamsi._files import PathLike, replacing
+from hamsi._types import PathLike
 from hamsi.experiments.plots import Abscissa, band_of, draw_curves
 from hamsi.experiments.records import DataFacts, Design, Machine, Trial
-from hamsi.experiments.tables import Table
+from hamsi.io.atomic import replacing
+from hamsi.io.tables import Table
 from hamsi.training.plots import FIGURE_SIZE, canvas
 
 TEMPLATE = Path(__file__).with_suffix(".html")

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from hamsi._checks import check_choice
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.experiments.records import WORST, DataFacts, Design, Machine, Trial
 from hamsi.experiments.storage import read_results, write_results
 from hamsi.experiments.summary import Summary, summarize, targets_by_seed
-from hamsi.experiments.tables import Table, summary_table
+from hamsi.experiments.tables import summary_table
+from hamsi.io.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

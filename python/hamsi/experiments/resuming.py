@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.experiments.records import Trial
 from hamsi.experiments.results import Results
 

@@ -12,7 +12,7 @@ import msgspec
 
 import hamsi
 from hamsi._checks import check_choice
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.experiments.contenders import Contender
 from hamsi.experiments.data import DataSet
 from hamsi.experiments.data.ratings import from_spec as ratings_from_spec

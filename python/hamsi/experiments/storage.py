@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from hamsi._files import PathLike, replacing
+from hamsi._types import PathLike
 from hamsi.experiments.records import Design, Machine, Trial
+from hamsi.io.atomic import replacing
 
 FORMAT = "hamsi results"
 VERSION = 1

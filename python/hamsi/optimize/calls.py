@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hamsi.solvers.objective import Vector
+from hamsi._types import Vector
 
 
 class RaisedByUser(BaseException):

@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from hamsi._checks import check_choice
+from hamsi._types import Vector
 from hamsi.optimize.calls import UserCall, as_numbers, as_vector
 from hamsi.optimize.differences import asks_for_differences, central_differences
-from hamsi.solvers.objective import Vector
 
 
 @dataclass(frozen=True)

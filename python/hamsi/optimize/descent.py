@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from hamsi._types import Vector
 from hamsi.optimize.endings import Ending
 from hamsi.optimize.functions import Point, SmoothSum
-from hamsi.solvers.face import Plan, Solver
-from hamsi.solvers.objective import FunctionSum, Vector
+from hamsi.solvers.interface import Plan, Solver
+from hamsi.solvers.objective import FunctionSum
 from hamsi.training.history import Record
 from hamsi.training.loop import DivergenceError, Limits, Loop
 from hamsi.training.report import StopReason

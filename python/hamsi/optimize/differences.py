@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hamsi.solvers.objective import Vector
+from hamsi._types import Vector
 
 SCHEMES = ("2-point", "3-point", "cs")
 

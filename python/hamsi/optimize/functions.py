@@ -10,13 +10,13 @@ from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
 from hamsi._checks import check_count
+from hamsi._types import Vector
 from hamsi.optimize.calls import UserCall, as_numbers, as_vector
 from hamsi.optimize.differences import (
     GradientDifferences,
     asks_for_differences,
     central_differences,
 )
-from hamsi.solvers.objective import Vector
 
 
 @dataclass(frozen=True)

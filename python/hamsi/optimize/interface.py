@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
+from hamsi._types import Vector
 from hamsi.optimize.calls import RaisedByUser, UserCall, as_numbers
 from hamsi.optimize.constraints import read_bounds, read_constraints
 from hamsi.optimize.descent import Descent
 from hamsi.optimize.functions import UserSum
 from hamsi.optimize.lagrangian import Solution, minimize_under, violation
 from hamsi.optimize.settings import Options, resolve_method
-from hamsi.solvers.face import Solver
-from hamsi.solvers.objective import Vector
+from hamsi.solvers.interface import Solver
 
 
 def minimize(

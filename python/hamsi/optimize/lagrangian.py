@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hamsi._types import Vector
 from hamsi.optimize.constraints import Constraint
 from hamsi.optimize.descent import Descent
 from hamsi.optimize.differences import GradientDifferences
 from hamsi.optimize.endings import Ending
 from hamsi.optimize.functions import SmoothSum
-from hamsi.solvers.objective import Vector
 
 # The penalty grows after a round that does not cut the constraints' error to this fraction.
 ENOUGH_PROGRESS = 0.25

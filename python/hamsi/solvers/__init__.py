@@ -1,9 +1,9 @@
 """Solvers' settings, and the interfaces for writing a solver or an objective in Python."""
 
 from hamsi.solvers.coordinate import Als, Dual
-from hamsi.solvers.face import Epoch, EpochStatus, Plan, Resumable, Run, Solver
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
 from hamsi.solvers.incremental import Adam, Hamsi, PaperRules, Sgd
+from hamsi.solvers.interface import Epoch, EpochStatus, Plan, Resumable, Run, Solver
 from hamsi.solvers.objective import FunctionSum, Objective
 
 __all__ = [

@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from hamsi._native import core
-from hamsi.solvers.face import Epoch, Plan, State
-from hamsi.solvers.objective import Objective, Vector
+from hamsi._types import Vector
+from hamsi.solvers.interface import Epoch, Plan, State
+from hamsi.solvers.objective import Objective
 
 
 class CompiledRun:

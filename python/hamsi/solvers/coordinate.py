@@ -6,7 +6,7 @@ from typing import ClassVar
 from hamsi._checks import check_count
 from hamsi._native import core
 from hamsi.solvers.compiled import CompiledSolver
-from hamsi.solvers.face import Plan
+from hamsi.solvers.interface import Plan
 from hamsi.solvers.objective import Objective
 
 

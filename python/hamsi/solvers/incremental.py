@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
 from hamsi.solvers.compiled import CompiledSolver
-from hamsi.solvers.dealing import Dealing, Scheme, Subsets
-from hamsi.solvers.face import Plan
 from hamsi.solvers.full_batch import LINE_SEARCH_VECTORS, MAX_MEMORY
+from hamsi.solvers.interface import Plan
 from hamsi.solvers.objective import Objective
+from hamsi.solvers.partition import Partition, Scheme, Subsets
 
 MAX_STEP = 1e30
 
@@ -67,7 +67,7 @@ class Hamsi(CompiledSolver):
     paper: PaperRules | None = None
 
     def __post_init__(self) -> None:
-        Dealing.wanted_by(self)
+        Partition.wanted_by(self)
         if not isinstance(self.paper, PaperRules | None):
             raise TypeError(f"paper must be a PaperRules or None, not {self.paper!r}")
         check_count("memory", self.memory, 0, MAX_MEMORY)
@@ -125,7 +125,7 @@ class Sgd(CompiledSolver):
     scheme: Scheme = "strata-b"
 
     def __post_init__(self) -> None:
-        Dealing.wanted_by(self)
+        Partition.wanted_by(self)
         if self.batch_size != "full":
             check_count('batch_size, unless it is "full",', self.batch_size, 1, 2**62)
         if self.step is not None:

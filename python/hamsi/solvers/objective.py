@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hamsi._checks import check_count
 from hamsi._native import core
-
-Vector = NDArray[np.floating[Any]]
+from hamsi._types import Vector
 
 
 class Objective:

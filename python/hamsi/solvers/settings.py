@@ -3,9 +3,9 @@
 from hamsi._checks import check_choice
 from hamsi.solvers.compiled import CompiledSolver
 from hamsi.solvers.coordinate import Als, Dual
-from hamsi.solvers.face import Solver
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
 from hamsi.solvers.incremental import Adam, Hamsi, Sgd
+from hamsi.solvers.interface import Solver
 
 PYTHON_SOLVER_EPOCHS = 1000
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hamsi._checks import check_count, check_number
-from hamsi.solvers.objective import Vector
+from hamsi._types import Vector
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import cast
 
 import numpy as np
 
-from hamsi.cluster import ALONE, Cluster
-from hamsi.solvers.face import Epoch, EpochStatus, Resumable, Run, State, nested, part_of
-from hamsi.solvers.objective import Objective, Vector
+from hamsi._types import Vector
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
+from hamsi.solvers.interface import Epoch, EpochStatus, Resumable, Run, State, nested, part_of
+from hamsi.solvers.objective import Objective
 from hamsi.training.early_stopping import BestKeeper, EarlyStopping, Snapshot
 from hamsi.training.history import Record
 from hamsi.training.progress import Progress
@@ -106,7 +107,7 @@ class Loop:
     validation: Validation | None = None
     callbacks: Sequence[Callable[[Record], bool | None]] = ()
     progress: Progress = field(default_factory=lambda: Progress(False, "", None))
-    cluster: Cluster = ALONE
+    cluster: ProcessGroup = SINGLE_PROCESS
     on_epoch: Callable[["Loop", bool], None] | None = None
 
     def __post_init__(self) -> None:

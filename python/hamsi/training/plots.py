@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hamsi._files import PathLike, replacing
+from hamsi._types import PathLike
+from hamsi.io.atomic import replacing
 from hamsi.training.history import Record
 
 FIGURE_SIZE = (6.4, 4.0)

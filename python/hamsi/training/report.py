@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
+from hamsi.io.tables import as_markdown
 from hamsi.training.early_stopping import EarlyStopping
-from hamsi.training.escaping import as_markdown
 from hamsi.training.history import Record
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from safetensors.numpy import save_file
 
 import hamsi
 from hamsi import EarlyStopping, MatrixFactorization, ModelFileError, Ratings
+from hamsi.io import model_files
 from hamsi.solvers import Hamsi
-from hamsi.storage import files
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_seen_items_can_be_left_out(saved, tmp_path):
     model = hamsi.load(saved)
     model.save(tmp_path / "bare", seen=False)
     bare = hamsi.load(tmp_path / "bare")
-    assert not [name for name in files.read(tmp_path / "bare").arrays if "seen" in name]
+    assert not [name for name in model_files.read(tmp_path / "bare").arrays if "seen" in name]
     assert list(bare.recommend(exclude_seen=False)) == list(model.recommend(exclude_seen=False))
     with pytest.raises(ValueError, match="exclude_seen=False"):
         bare.recommend(1)
@@ -127,9 +127,9 @@ def test_foreign_and_newer_files_are_named_as_such(saved, tmp_path):
     ],
 )
 def test_inconsistent_arrays_are_refused(saved, tmp_path, name, change):
-    contents = files.read(saved)
+    contents = model_files.read(saved)
     contents.arrays[name] = change(contents.arrays[name])
-    files.write(tmp_path / "model", contents)
+    model_files.write(tmp_path / "model", contents)
     with pytest.raises(ModelFileError, match=f"not a consistent.*{name[:4]}"):
         hamsi.load(tmp_path / "model")
 
@@ -144,8 +144,8 @@ def test_inconsistent_arrays_are_refused(saved, tmp_path, name, change):
     ],
 )
 def test_inconsistent_facts_are_refused(saved, tmp_path, old, new):
-    contents = files.read(saved)
+    contents = model_files.read(saved)
     contents.facts = json.loads(json.dumps(contents.facts).replace(old, new))
-    files.write(tmp_path / "model", contents)
+    model_files.write(tmp_path / "model", contents)
     with pytest.raises(ModelFileError, match="not a consistent"):
         hamsi.load(tmp_path / "model")

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import hamsi
 from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression, TableClassifier
-from hamsi.storage import files
+from hamsi.io import model_files
 
 CLASSIFIERS = [LinearSVM(), SoftmaxRegression(), MLPClassifier()]
 
@@ -265,9 +265,9 @@ def test_a_bad_table_is_named_and_leaves_the_model_as_it_was(table, labels, mess
 )
 def test_an_inconsistent_file_is_refused(model, damage, tmp_path):
     model.save(path := tmp_path / "model")
-    contents = files.read(path)
+    contents = model_files.read(path)
     damage(contents.facts)
-    files.write(path, contents)
+    model_files.write(path, contents)
     with pytest.raises(hamsi.ModelFileError, match="not a consistent hamsi model"):
         hamsi.load(path)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.labelled import Labelled, Schema
 from hamsi.data.named_columns import NamedColumns

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from hamsi._files import PathLike
 from hamsi._native.threads import default_jobs
+from hamsi._types import PathLike
 from hamsi.data.arrays import RowError
 from hamsi.data.reading.database import Connection, connect
 from hamsi.data.reading.fields import Rows

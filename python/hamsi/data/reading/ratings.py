@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from hamsi._checks import check_choice
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
 from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings

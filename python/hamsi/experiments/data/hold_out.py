@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._checks import check_count, check_number
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.data.labelled import Labelled
 from hamsi.data.ratings import Ratings
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.data.arrays import frozen
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
@@ -18,8 +18,8 @@ from hamsi.data.synthetic import synthetic_ratings
 from hamsi.experiments.data import Split, check_metrics, files_among
 from hamsi.experiments.data.hold_out import HoldOut, held_out_in_spec, shuffled_order
 from hamsi.experiments.records import DataFacts, Metric
-from hamsi.models.factorization.estimator import MatrixFactorization
-from hamsi.models.factorization.objective import FactorizationObjective
+from hamsi.recommenders.factorization.estimator import MatrixFactorization
+from hamsi.recommenders.factorization.objective import FactorizationObjective
 
 METRICS = ("rmse", "mae", "objective")
 USUAL_METRICS = ("rmse", "objective")

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_X_y
 
-from hamsi._files import PathLike
+from hamsi._types import PathLike
 from hamsi.data.arrays import frozen
 from hamsi.data.labelled import Labelled
 from hamsi.experiments.data import Split, check_metrics, files_among
 from hamsi.experiments.data.hold_out import HoldOut, held_out_in_spec, shuffled_order
 from hamsi.experiments.records import DataFacts, Metric
-from hamsi.models.linear.estimator import LinearClassifier
-from hamsi.models.linear.objective import LinearObjective
+from hamsi.tabular.linear.estimator import LinearClassifier
+from hamsi.tabular.linear.objective import LinearObjective
 
 METRICS = ("accuracy", "objective", "rmse")
 USUAL_METRICS = METRICS[:2]

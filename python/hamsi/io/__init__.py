@@ -1,0 +1,1 @@
+"""Model files, printed tables, and safe ways to write them."""

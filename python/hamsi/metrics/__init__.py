@@ -1,0 +1,1 @@
+"""Every score, each defined once."""

@@ -1,0 +1,1 @@
+"""Models that list items for users."""

@@ -1,0 +1,1 @@
+"""Models for tables, which have a row of features for each example."""
