@@ -127,6 +127,14 @@ def test_markdown_keeps_text_as_text(name):
     assert last[0].content == "1"
 
 
+def test_a_table_without_a_title_starts_with_its_rows():
+    table = Table("", [["item", "n"], ["a", "12"]], "lr")
+    assert table.text(gap=1) == "item  n\na    12"
+    assert table.render("text") == "item    n\na      12"
+    assert table.render("markdown").startswith("| item |  n |")
+    assert "caption" not in table.render("latex")
+
+
 def test_latex_keeps_text_as_text():
     latex = Table("a_b", [["name"], [r"[5% & \input{x}$~^#"]], "l").latex()
     assert r"\caption{a\_b}" in latex

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+Style = Literal["text", "markdown", "latex"]
 
 # What could begin markup, a link or a new cell. An underscore inside a word cannot.
 _MARKUP = r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
@@ -26,9 +29,10 @@ class Table:
     """Cells of text under a title.
 
     Attributes:
-        rows: The first is the header.
+        title: The line above the table. An empty title prints nothing.
+        rows: The cells of each row. Markdown and LaTeX set the first row as the header.
         alignment: "l" or "r" for each column.
-        notes: Lines to go below.
+        notes: The lines below the table.
     """
 
     title: str
@@ -36,27 +40,34 @@ class Table:
     alignment: str
     notes: Sequence[str] = ()
 
-    def text(self) -> str:
-        """For a terminal."""
-        lines = ["   ".join(row).rstrip() for row in self._padded(as_one_line)]
+    def text(self, gap: int = 3) -> str:
+        """Return the table for a terminal, with `gap` spaces between its columns."""
+        title = [as_one_line(self.title), ""] if self.title else []
+        lines = [(" " * gap).join(row).rstrip() for row in self._padded(as_one_line)]
         notes = ["", *map(as_one_line, self.notes)] if self.notes else []
-        return "\n".join([as_one_line(self.title), "", *lines, *notes])
+        return "\n".join([*title, *lines, *notes])
 
     def markdown(self) -> str:
-        """In GitHub's dialect."""
+        """Return the table in GitHub's dialect of Markdown."""
+        title = [f"**{as_markdown(self.title)}**"] if self.title else []
         rows = self._padded(as_markdown)
         rows.insert(1, ["---:" if side == "r" else "---" for side in self.alignment])
         lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         notes = [f"Note: {as_markdown(note)}" for note in self.notes]
-        return "\n\n".join([f"**{as_markdown(self.title)}**", lines, *notes])
+        return "\n\n".join([*title, lines, *notes])
 
     def latex(self) -> str:
-        """A float that needs the booktabs package."""
+        """Return the table as a LaTeX float, which needs the booktabs package."""
         header, *body = (" & ".join(row) + r" \\" for row in self._padded(_latex))
-        caption = _latex(". ".join([self.title, *self.notes]))
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+        caption = _latex(". ".join(filter(None, [self.title, *self.notes])))
+        opening = [r"\begin{table}", r"\centering"]
+        opening += [rf"\caption{{{caption}}}"] if caption else []
         grid = [rf"\begin{{tabular}}{{{self.alignment}}}", r"\toprule", header, r"\midrule", *body]
         return "\n".join([*opening, *grid, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
+
+    def render(self, style: Style) -> str:
+        """Return the table in the style that a command's user chose."""
+        return {"text": self.text, "markdown": self.markdown, "latex": self.latex}[style]()
 
     def _padded(self, escape: Callable[[str], str]) -> list[list[str]]:
         rows = [[escape(cell) for cell in row] for row in self.rows]
@@ -71,12 +82,12 @@ class Table:
 
 
 def as_one_line(text: str) -> str:
-    """With one space for each run of blanks and control characters."""
+    """Return the text with one space for each run of blanks and control characters."""
     return " ".join("".join(mark if mark.isprintable() else " " for mark in text).split())
 
 
 def as_markdown(text: str) -> str:
-    """One line in which nothing acts as markup, in GitHub's dialect."""
+    """Return the text as one line in which nothing acts as markup, in GitHub's dialect."""
     return re.sub(_MARKUP, r"\\\g<0>", as_one_line(text))
 
 
