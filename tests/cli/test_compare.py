@@ -22,10 +22,10 @@ def test_a_real_loss_of_accuracy_is_worse(ratings, capsys):
     race(ratings, "old.json")
     race(ratings, "same.json")
     race(ratings, "new.json", penalty=5)
-    assert main(["compare", "old.json", "same.json", "--rmse-only"]) == 0
-    assert main(["compare", "old.json", "new.json", "--rmse-only"]) == 3
+    assert main(["compare", "old.json", "same.json", "--score-only"]) == 0
+    assert main(["compare", "old.json", "new.json", "--score-only"]) == 3
     assert "ours: penalty was 1.0, and is now 5" in capsys.readouterr().out
-    assert main(["compare", "old.json", "new.json", "--rmse-only", "--score-threshold", "1"]) == 0
+    assert main(["compare", "old.json", "new.json", "--score-only", "--score-threshold", "1"]) == 0
 
 
 def test_each_other_outcome_has_its_own_exit_code(ratings, capsys):

@@ -15,7 +15,7 @@ def compare(
     *,
     score_threshold: float = 0.003,
     time_threshold: float = 0.2,
-    score_only: Annotated[bool, Parameter(alias="--rmse-only", negative="")] = False,
+    score_only: Annotated[bool, Parameter(negative="")] = False,
     table: Literal["text", "markdown"] = "text",
     action_json: Path | None = None,
 ) -> int:
