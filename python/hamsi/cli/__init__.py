@@ -15,8 +15,10 @@ from hamsi.cli.fit import fit
 from hamsi.cli.info import info
 from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED, EXIT_USAGE, say
 from hamsi.cli.predict import predict
+from hamsi.cli.reading import as_option
 from hamsi.cli.recommend import recommend
 from hamsi.cli.reproduce import reproduce
+from hamsi.errors import Message
 
 app = App(name="hamsi", help=hamsi.__doc__, version=hamsi.__version__, result_action="return_value")
 app.suppress_keyboard_interrupt = False  # `main` reports it.
@@ -45,4 +47,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    say(f"{kind}: {' '.join(str(message).splitlines())}")
+    text = message.spelled(as_option) if isinstance(message, Message) else str(message)
+    say(f"{kind}: {' '.join(text.splitlines())}")

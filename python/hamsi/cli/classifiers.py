@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 
 import hamsi
 from hamsi.cli.fitting import Parts, Sources, changed_flags, given, refuse_flags
-from hamsi.cli.reading import advice_as_flags, name_or_position
+from hamsi.cli.reading import name_or_position
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -128,16 +128,15 @@ def read(
     from hamsi.data.labelled import Schema
     from hamsi.data.reading.labelled import read_labelled
 
-    with advice_as_flags():
-        whole = read_labelled(sources.data, layout, None if earlier is None else Schema.of(earlier))
-        schema, description = whole.schema, str(whole)
-        if readers is not None:
-            whole, schema = _like_the_others(whole, sources.data, layout, readers)
-            description = f"{readers.total(len(whole)):,} rows from {readers.size} files"
-        validation, test = (
-            read_labelled(part, layout, schema) if isinstance(part, Path) else None
-            for part in (sources.validation, sources.test)
-        )
+    whole = read_labelled(sources.data, layout, None if earlier is None else Schema.of(earlier))
+    schema, description = whole.schema, str(whole)
+    if readers is not None:
+        whole, schema = _like_the_others(whole, sources.data, layout, readers)
+        description = f"{readers.total(len(whole)):,} rows from {readers.size} files"
+    validation, test = (
+        read_labelled(part, layout, schema) if isinstance(part, Path) else None
+        for part in (sources.validation, sources.test)
+    )
     if earlier is not None and float in (type(sources.validation), type(sources.test)):
         warnings.warn(
             "the earlier model may have trained on the rows that are now held out, "
@@ -196,8 +195,7 @@ def predictions(
 
     if probabilities and not hasattr(model, "predict_proba"):
         raise ValueError("this model gives no probabilities; fit with --model softmax or mlp")
-    with advice_as_flags():
-        features = read_features(path, Schema.of(model), layout)
+    features = read_features(path, Schema.of(model), layout)
     vars(model).pop("feature_names_in_", None)  # The reader has matched them.
     columns = {"prediction" if kind_of(model) == REGRESSOR else "label": model.predict(features)}
     if any(column.ndim > 1 for column in columns.values()):

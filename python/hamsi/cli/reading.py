@@ -1,9 +1,5 @@
 """The options that say how a file of data is laid out, for every command that reads one."""
 
-import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from hamsi.cli.fitting import changed_flags
+from hamsi.errors import Setting
 
 if TYPE_CHECKING:
     from hamsi.data.ids import IdColumn
@@ -24,20 +21,22 @@ DecimalOption = Annotated[Literal[".", ","] | None, Parameter(show_choices=False
 
 _TEXT_FLAGS = ("--header", "--no-header", "--delimiter", "--encoding", "--decimal")
 
-# The reader's advice names Python arguments. Of two that start alike, the longer comes first.
-_FLAGS = {
-    "header=True": "--header",
-    "header=False": "--no-header",
-    "timestamp=False": "--no-timestamp",
-    **{f"{name}=": f"--{name}" for name in ("ids", "decimal", "encoding", "target", "ignore")},
-    "categorical=": "--categorical",
-    "prepare=True": "--prepare",
-    "zero_based=True": "--zero-based",
-    **{f"{role}=": f"--{role}-column" for role in ("user", "item", "weight", "timestamp")},
-    "value=": "--rating-column",
-    "date_format=": "--date-format",
+# These options are not named after their Python arguments.
+_OPTION_NAMES = {
+    "n_jobs": "threads",
+    "random_state": "seed",
+    "n": "top",
+    "hidden_layer_sizes": "hidden",
+    "fit_intercept": "intercept",
+    "validation_fraction": "validation",
+    "value": "rating-column",
+    **{role: f"{role}-column" for role in ("user", "item", "weight", "timestamp")},
 }
-_ADVICE = re.compile(rf"(?<=[ (])({'|'.join(_FLAGS)})(?![\w/])(?=(['\"]?))")
+# These values have an option of their own.
+_FLAGS = {
+    Setting("exclude_seen", "False"): "--include-seen",
+    Setting("timestamp", "False"): "--no-timestamp",
+}
 
 
 @Parameter(name="*", group=GROUP)
@@ -63,8 +62,7 @@ class PairsLayout:
         """The users and the items, with ids of the given types."""
         from hamsi.data.reading import read_pairs
 
-        with advice_as_flags():
-            return read_pairs(path, ids=ids, **self._options())
+        return read_pairs(path, ids=ids, **self._options())
 
     def flags_for_ratings(self) -> list[str]:
         """The options that were given and mean nothing for a table of features."""
@@ -112,18 +110,17 @@ class RatingsLayout(PairsLayout):
         from hamsi.data.reading import read_ratings
 
         timed = (timed or self.duplicates == "last") and not self.no_timestamp
-        with advice_as_flags():
-            return read_ratings(
-                path,
-                value=_column(self.rating_column),
-                weight=_column(self.weight_column),
-                timestamp=_column(self.timestamp_column) if timed else False,
-                ids=ids or self.ids,
-                duplicates=self.duplicates,
-                decimal=self.decimal,
-                date_format=self.date_format,
-                **self._options(),
-            )
+        return read_ratings(
+            path,
+            value=_column(self.rating_column),
+            weight=_column(self.weight_column),
+            timestamp=_column(self.timestamp_column) if timed else False,
+            ids=ids or self.ids,
+            duplicates=self.duplicates,
+            decimal=self.decimal,
+            date_format=self.date_format,
+            **self._options(),
+        )
 
 
 @Parameter(name="*", group=Group.create_ordered("Tables of features"))
@@ -171,18 +168,11 @@ def _column(choice: str | None) -> str | int | None:
     return None if choice is None else name_or_position(choice)
 
 
-@contextmanager
-def advice_as_flags() -> Iterator[None]:
-    """Within the block, errors and warnings name options in place of Python's arguments."""
-
-    def reworded(message: object) -> str:
-        return _ADVICE.sub(lambda match: _FLAGS[match[1]] + " " * len(match[2]), str(message))
-
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            yield
-    except ValueError as error:
-        raise ValueError(reworded(error)) from None
-    for warning in caught:
-        warnings.warn(reworded(warning.message), warning.category, stacklevel=1)
+def as_option(setting: Setting) -> str:
+    """Spell a setting as its option: `decimal=','` is `--decimal ','`."""
+    if setting in _FLAGS:
+        return _FLAGS[setting]
+    name = _OPTION_NAMES.get(setting.name, setting.name.replace("_", "-"))
+    if setting.value == "False":
+        return f"--no-{name}"
+    return f"--{name}" if setting.value in (None, "", "True") else f"--{name} {setting.value}"

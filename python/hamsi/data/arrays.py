@@ -1,24 +1,33 @@
 """Turns a caller's columns into checked NumPy arrays."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi.errors import Message, Setting, SettingError
+
 T = TypeVar("T", bound=np.generic)
 
 
-class RowError(ValueError):
-    """A fault in one row of a column. `row` counts from 0."""
+class RowError(SettingError):
+    """A fault in one row of a column.
 
-    def __init__(self, problem: str, row: int) -> None:
+    Attributes:
+        problem: What is wrong, as text, or as a `Message` if it names a setting.
+        row: The row's number, from 0.
+    """
+
+    def __init__(self, problem: str | Message, row: int) -> None:
         super().__init__(problem, row)
         self.problem = problem
         self.row = row
 
-    def __str__(self) -> str:
-        return f"row {self.row}: {self.problem}"
+    def spelled(self, spell: Callable[[Setting], str]) -> str:
+        """Return the row and its problem, with each setting as `spell` writes it."""
+        return Message(f"row {self.row}: ", self.problem).spelled(spell)
 
 
 def refuse_rows(bad: NDArray[np.bool_], column: NDArray[Any], problem: str) -> None:

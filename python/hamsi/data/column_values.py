@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi.data.arrays import RowError, refuse_rows
+from hamsi.errors import Message, Setting
 
 Numbers = NDArray[np.float64]
 
@@ -65,7 +66,7 @@ def as_categories(column: Values, name: str) -> Categories:
     return Categories(tuple(texts), np.fromiter(map(codes.get, values), np.intp, len(values)))
 
 
-def as_numbers(column: Values, name: str, advice: str = "") -> Numbers:
+def as_numbers(column: Values, name: str, advice: str | Message = "") -> Numbers:
     """Every value as a number, or NaN for a blank. A date counts the days since 1970."""
     numbers: Numbers
     if isinstance(column, Categories) or column.dtype.kind not in "biufmM":
@@ -73,7 +74,7 @@ def as_numbers(column: Values, name: str, advice: str = "") -> Numbers:
         parsed = [_number(text) for text in categories.texts]
         if (bad := np.array([number is None for number in parsed])[categories.codes]).any():
             text = categories.texts[categories.codes[row := int(bad.argmax())]][:60]
-            raise RowError(f"the {name!r} cell {text!r} is not a number{advice}", row)
+            raise RowError(Message(f"the {name!r} cell {text!r} is not a number", advice), row)
         numbers = np.array(parsed)[categories.codes]
     elif column.dtype.kind in "mM":
         spans = column - np.datetime64(0, "D") if column.dtype.kind == "M" else column
@@ -104,7 +105,8 @@ def as_either(column: Values, name: str, weights: Numbers | None = None) -> Numb
             balance += count if numeric else -count
     if balance <= 0:
         return categories
-    return as_numbers(categories, name, "; if the column holds categories, name it in categorical=")
+    advice = Message("; if the column holds categories, name it in ", Setting("categorical", ""))
+    return as_numbers(categories, name, advice)
 
 
 def _spelling(value: object) -> str:

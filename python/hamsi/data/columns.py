@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Literal
 
+from hamsi.errors import Setting, SettingError
+
 Role = Literal["user", "item", "value", "weight", "timestamp"]
 ColumnChoice = str | int | None
 
@@ -42,7 +44,7 @@ def find_columns(
 ) -> dict[Role, int]:
     """The position of each role's column: as chosen, else by its usual name, else by position."""
     found = {
-        role: locate_column(names, choice, f"{role}=")
+        role: locate_column(names, choice, role)
         for role, choice in chosen.items()
         if choice is not None
     }
@@ -55,13 +57,14 @@ def find_columns(
             continue
         if len(matches) > 1 and role in required:
             rivals = " and ".join(repr(names[i]) for i in matches)
-            raise ValueError(f"both {rivals} could hold the {role}; choose one with {role}=")
+            problem = f"both {rivals} could hold the {role}; choose one with "
+            raise SettingError(problem, Setting(role, ""))
         found[role] = matches[0]
     return found | _place_the_rest(names, required, found)
 
 
-def locate_column(names: Sequence[str], choice: str | int, prefix: str = "") -> int:
-    """The position of a column chosen by position or by name. `prefix` begins an error."""
+def locate_column(names: Sequence[str], choice: str | int, setting: str | None = None) -> int:
+    """Return the position of a column that the argument `setting` chose, by position or name."""
     is_position = isinstance(choice, Integral) and not isinstance(choice, bool)
     if is_position and 0 <= int(choice) < len(names):
         return int(choice)
@@ -69,7 +72,8 @@ def locate_column(names: Sequence[str], choice: str | int, prefix: str = "") -> 
         matches = [i for i, name in enumerate(names) if spelling(name) == spelling(str(choice))]
         if len(matches) == 1:
             return matches[0]
-    raise ValueError(f"{prefix}{choice!r} does not name one of the columns {listed(names)}")
+    shown = repr(choice) if setting is None else Setting(setting, repr(choice))
+    raise SettingError(shown, f" does not name one of the columns {listed(names)}")
 
 
 def _place_the_rest(
@@ -86,12 +90,10 @@ def _place_the_rest(
     )
     unclear = len(free) > 1 and (not in_usual_order or len(order) > MAX_COLUMNS_BY_POSITION)
     if len(free) < len(missing) or (missing and unclear):
-        hint = ", ".join(f"{role}=" for role in missing)
+        hints = [part for role in missing for part in (", ", Setting(role, ""))][1:]
         roles = " and the ".join(missing)
-        raise ValueError(
-            f"cannot tell which of the columns {listed(names)} holds the {roles}; "
-            f"choose with {hint}"
-        )
+        problem = f"cannot tell which of the columns {listed(names)} holds the {roles}"
+        raise SettingError(problem, "; choose with ", *hints)
     return dict(zip(missing, free, strict=False))
 
 

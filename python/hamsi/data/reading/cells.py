@@ -11,6 +11,7 @@ from hamsi.data.ids import PLAIN_INTEGER, IdColumn
 from hamsi.data.reading.database import Connection, fetch, literal
 from hamsi.data.reading.dialect import PADDING
 from hamsi.data.reading.fields import Field
+from hamsi.errors import Message, Setting
 
 DecimalMark = Literal[".", ","]
 
@@ -52,13 +53,13 @@ class Cells:
         """Which cells match a regular expression as a whole."""
         return self.select(self.matches(pattern))
 
-    def refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
+    def refuse(self, bad: NDArray[np.bool_], *problem: object) -> None:
         """Raise for the first bad cell, if any. `problem` follows its name and text."""
         if bad.any():
             row = int(bad.argmax())
             text = self.at(row)[:_LONGEST_SHOWN]
-            fault = f"{text!r} {problem}" if text else "is missing"
-            raise RowError(f"the {self.name} {fault}", row)
+            fault = Message(f"{text!r} ", *problem) if text else "is missing"
+            raise RowError(Message(f"the {self.name} ", fault), row)
 
 
 def encode_cells(cells: Cells) -> tuple[list[str], NDArray[Any]]:
@@ -96,7 +97,8 @@ def read_numbers(cells: Cells, decimal: DecimalMark | None, sql_type: str) -> ND
     else:
         group = "," if decimal == "." else "."
         grouped = rf"[-+]?\d{{1,3}}([{group}]\d{{3}})+([{decimal}]\d*)?"
-        cells.refuse(~cells.matching(rf"[^{group}]*|{grouped}"), f"does not fit {decimal=}")
+        unfit = ~cells.matching(rf"[^{group}]*|{grouped}")
+        cells.refuse(unfit, "does not fit ", Setting("decimal", repr(decimal)))
         spelled = f"replace(replace({cells.text}, '{group}', ''), ',', '.')"
     numbers = cells.select(f"try_cast({spelled} AS {sql_type})")
     cells.refuse(np.ma.getmaskarray(numbers), "is not a number")
@@ -107,10 +109,10 @@ def _refuse_unclear_commas(cells: Cells) -> None:
     commas = cells.matching(r"[-+\d.]*,[-+\d.,eE]*")
     if not commas.any():
         return
-    advice = "pass decimal=',' or decimal='.'"
+    advice = Message("pass ", Setting("decimal", "','"), " or ", Setting("decimal", "'.'"))
     points = cells.matching(r".*\d?\.\d.*")
     if points.any():
         rarer = min(commas, points, key=np.count_nonzero)
-        cells.refuse(rarer, f"is in a column with both points and commas; {advice}")
+        cells.refuse(rarer, "is in a column with both points and commas; ", advice)
     if np.array_equal(commas, cells.matching(r"[-+]?[1-9]\d{0,2}(,\d{3})+")):
-        cells.refuse(commas, f"may have a decimal comma or a thousands separator; {advice}")
+        cells.refuse(commas, "may have a decimal comma or a thousands separator; ", advice)

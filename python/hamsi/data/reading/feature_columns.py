@@ -8,6 +8,7 @@ from functools import cached_property
 
 from hamsi.data.columns import listed, locate_column
 from hamsi.data.labelled import Schema
+from hamsi.errors import Setting, SettingError
 
 # In order of preference, since "y" is also a coordinate.
 _LABEL_NAMES = (r"(class[ _.-]?)?labels?|class|target|outcome", "y")
@@ -51,10 +52,8 @@ class Heading:
                 return matches[0]
             if matches:
                 break
-        raise ValueError(
-            f"cannot tell which of the columns {listed(self.names)} holds the label; "
-            "choose with target="
-        )
+        problem = f"cannot tell which of the columns {listed(self.names)} holds the label"
+        raise SettingError(problem, "; choose with ", Setting("target", ""))
 
     def features(self, label: int) -> tuple[list[int], tuple[str, ...] | None]:
         """The features of a training file, and the names that a model should keep for them."""
@@ -77,7 +76,8 @@ class Heading:
         kept = [i for i in self._kept() if i != label]
         if label is None and len(kept) == schema.width + 1:
             if schema.names is not None:
-                raise ValueError("it has no header, so say which column is the label with target=")
+                problem = "it has no header, so say which column is the label with "
+                raise SettingError(problem, Setting("target", ""))
             kept.remove(self.label())
         if len(kept) != schema.width:
             raise ValueError(f"it has {len(kept):,} features, but the model has {schema.width:,}")

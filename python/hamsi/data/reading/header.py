@@ -8,6 +8,7 @@ from statistics import multimode
 
 from hamsi.data.reading.dialect import MISSING_MARK, Row
 from hamsi.data.reading.text import LineError
+from hamsi.errors import Message, Setting
 
 _COMMENT_MARKS = "#%"
 # Starts like a number or a date, or marks a missing value.
@@ -26,7 +27,7 @@ class Head:
 
     header: Row | None
     body: Sequence[Row]
-    doubt: str | None = None
+    doubt: Message | None = None
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,7 @@ def _signs_of_header(row: Row, below: dict[int, _Column], is_name: Callable[[str
     return signs
 
 
-def _doubt(row: Row, taken_for: str) -> str:
-    return (
-        f"line {row.line}, {str(row.cells)[:200]}, was taken for {taken_for}; "
-        "pass header=True or header=False to settle it"
-    )
+def _doubt(row: Row, taken_for: str) -> Message:
+    guess = f"line {row.line}, {str(row.cells)[:200]}, was taken for {taken_for}"
+    choices = Setting("header", "True"), " or ", Setting("header", "False")
+    return Message(guess, "; pass ", *choices, " to settle it")

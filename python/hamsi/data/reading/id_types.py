@@ -11,6 +11,7 @@ from hamsi._native.threads import make_team
 from hamsi.data.arrays import refuse_rows
 from hamsi.data.ids import PLAIN_INTEGER, IdColumn, encode
 from hamsi.data.reading.fields import Column
+from hamsi.errors import Setting, SettingWarning
 
 IdReading = Literal["auto", "text", "integer"]
 IdReadings = IdReading | tuple[IdReading, IdReading]
@@ -47,8 +48,7 @@ def _warn_if_formatted(texts: list[str], name: str) -> None:
     if all(map(_FORMATTED.fullmatch, texts)):
         example = next((text for text in texts if not PLAIN_INTEGER.fullmatch(text)), None)
         if example is not None:
-            warnings.warn(
-                f"the {name} ids look like formatted numbers, such as {example!r}, and were kept "
-                'as text; pass ids="text" or ids="integer" to settle it',
-                stacklevel=5,
-            )
+            problem = f"the {name} ids look like formatted numbers, such as {example!r}"
+            choices = Setting("ids", '"text"'), " or ", Setting("ids", '"integer"')
+            advice = ", and were kept as text; pass ", *choices, " to settle it"
+            warnings.warn(SettingWarning(problem, *advice), stacklevel=5)

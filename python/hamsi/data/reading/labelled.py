@@ -24,6 +24,7 @@ from hamsi.data.reading.parquet import ParquetTable
 from hamsi.data.reading.text import as_utf8
 from hamsi.data.reading.text_format import TextFormat
 from hamsi.data.reading.text_table import TextTable
+from hamsi.errors import Message, Setting, SettingError
 
 _TABLE_FILE = r".+\.(csv|tsv|parquet|libsvm|svm)(\.(gz|bz2|xz))?"
 
@@ -93,7 +94,9 @@ def read_labelled(
             positions, names = heading.matching(schema, label), schema.names
         if label in positions:
             found = heading.names[label]
-            raise ValueError(f"{found!r} is a feature; choose the labels with target=")
+            raise SettingError(
+                f"{found!r} is a feature; choose the labels with ", Setting("target", "")
+            )
         label_field = (
             Field(label, "number", "target") if layout.regression else Field(label, "id", "label")
         )
@@ -139,7 +142,8 @@ def _open(
         if not is_libsvm(text):
             return _text_table(space.database, text, space.scratch, layout, schema)
         if layout.target is not None or layout.ignore:
-            raise ValueError("a LIBSVM file has no columns for target= or ignore= to name")
+            choices = Setting("target", ""), " or ", Setting("ignore", "")
+            raise SettingError("a LIBSVM file has no columns for ", *choices, " to name")
         if _wants_named_columns(layout, schema):
             raise ValueError("a LIBSVM file has no named columns to prepare")
         return LibsvmFile(text)
@@ -155,14 +159,21 @@ def _wants_named_columns(layout: Layout, schema: Schema | None) -> bool:
     )
 
 
-def _advice(problem: str, layout: Layout, schema: Schema | None) -> str:
+def _advice(problem: str, layout: Layout, schema: Schema | None) -> Message:
     may_prepare = layout.prepare is not False
     if schema is None and problem.endswith("is not a number"):
-        categories = "; if it holds categories, name it in categorical=" * may_prepare
-        return f"; if this column is no feature, leave it out with ignore={categories}"
+        categories = (
+            "; if it holds categories, name it in ",
+            Setting("categorical", ""),
+        ) * may_prepare
+        return Message(
+            "; if this column is no feature, leave it out with ", Setting("ignore", ""), *categories
+        )
     if schema is not None and may_prepare and problem.endswith("cell is missing"):
-        return "; a model takes blanks if it is first fitted with prepare=True"
-    return ""
+        return Message(
+            "; a model takes blanks if it is first fitted with ", Setting("prepare", "True")
+        )
+    return Message()
 
 
 def _text_table(

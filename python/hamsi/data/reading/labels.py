@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamsi._native.threads import make_team
-from hamsi.data.arrays import RowError, refuse_rows
+from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn, encode
 from hamsi.data.reading.dialect import MISSING_MARK, is_number
 from hamsi.data.reading.fields import Column
 from hamsi.data.reading.sources import ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO
+from hamsi.errors import Message, Setting
 
 
 def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
@@ -59,7 +60,12 @@ def _check_numbers(texts: list[str], ids: IdColumn) -> None:
     if all(map(is_number, present)):
         _refuse(missing, ids, "marks a missing value")
         fractions = [not _number(text).is_integer() for text in texts]
-        _refuse(fractions, ids, "is a fraction, not a class; choose the labels with target=")
+        _refuse(
+            fractions,
+            ids,
+            "is a fraction, not a class; choose the labels with ",
+            Setting("target", ""),
+        )
 
 
 def _warn_of_twins(texts: list[str]) -> None:
@@ -77,6 +83,8 @@ def _number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def _refuse(bad_labels: list[bool], ids: IdColumn, problem: str) -> None:
+def _refuse(bad_labels: list[bool], ids: IdColumn, *problem: object) -> None:
     if any(bad_labels):
-        refuse_rows(np.array(bad_labels)[ids.codes], ids.decode(), f"the label {{}} {problem}")
+        row = int(np.array(bad_labels)[ids.codes].argmax())
+        label = ids.vocabulary.ids.tolist()[ids.codes[row]]
+        raise RowError(Message(f"the label {label!r} ", *problem), row)

@@ -16,6 +16,7 @@ from hamsi.data.arrays import RowError
 from hamsi.data.labelled import Schema
 from hamsi.data.reading.dialect import is_number
 from hamsi.data.reading.text import LineError, read_lines
+from hamsi.errors import Message, Setting
 
 # A float32 weight for each of this many features takes 1 GiB.
 MAX_INDEX = 2**28
@@ -70,8 +71,8 @@ class LibsvmFile:
                 raise ValueError("the model's columns have names, and a LIBSVM file's have none")
             zero_based = True
         if not zero_based:
-            advice = "if the model's first column is index 0, pass zero_based=True"
-            self._refuse(matrix.indices == 0, f"it has the index 0, but they start at 1; {advice}")
+            advice = "if the model's first column is index 0, pass ", Setting("zero_based", "True")
+            self._refuse(matrix.indices == 0, "it has the index 0, but they start at 1; ", *advice)
         first = 0 if zero_based else 1
         found = matrix.shape[1] - first
         width = found if schema is None else schema.width
@@ -104,10 +105,10 @@ class LibsvmFile:
             advice = "number the columns from 1 to go higher"
             self._refuse(indices > most, f"it has an index above {most:,}; {advice}")
 
-    def _refuse(self, bad_values: NDArray[np.bool_], problem: str) -> None:
+    def _refuse(self, bad_values: NDArray[np.bool_], *problem: object) -> None:
         if bad_values.any():
             row = self._by_index.indptr.searchsorted(bad_values.argmax(), "right") - 1
-            raise RowError(problem, int(row))
+            raise RowError(Message(*problem), int(row))
 
     def _refuse_bad_line(self) -> None:
         """scikit-learn's errors name no line, so it is given ever less of the file."""

@@ -15,6 +15,7 @@ from hamsi.data.reading.database import Connection, connect
 from hamsi.data.reading.fields import Rows
 from hamsi.data.reading.sources import Source, unpack
 from hamsi.data.reading.text_table import TextTable
+from hamsi.errors import Message, SettingError, SettingWarning
 
 Opened = TypeVar("Opened", bound=Rows)
 
@@ -33,7 +34,7 @@ def open_table(
     path: PathLike,
     wanted: str,
     table_in: Callable[[Workspace], Opened],
-    advice: Callable[[str], str],
+    advice: Callable[[str], Message],
 ) -> Iterator[Opened]:
     """Yield the file's table. Errors in the block gain the file's name and the row's line.
 
@@ -53,9 +54,11 @@ def open_table(
             try:
                 yield table
             except RowError as error:
-                problem = error.problem + advice(error.problem)
-                raise ValueError(f"{table.locate(error.row)}: {problem}") from None
+                problem = error.problem, advice(str(error.problem))
+                raise SettingError(f"{table.locate(error.row)}: ", *problem) from None
         except (ValueError, TypeError) as error:
-            raise ValueError(f"{shown}: {error}") from None
+            raise SettingError(
+                f"{shown}: ", error if isinstance(error, Message) else str(error)
+            ) from None
     if isinstance(table, TextTable) and table.head.doubt:
-        warnings.warn(f"{shown}: {table.head.doubt}", stacklevel=4)
+        warnings.warn(SettingWarning(f"{shown}: ", table.head.doubt), stacklevel=4)

@@ -22,6 +22,7 @@ from hamsi.data.reading.text import as_utf8
 from hamsi.data.reading.text_format import TextFormat
 from hamsi.data.reading.text_table import TextTable
 from hamsi.data.reading.times import looks_like_time
+from hamsi.errors import Message, Setting
 
 _RATINGS_FILE = r"u\.data|ratings?\.\w+(\.(gz|bz2|xz))?"
 _FIELDS: dict[Role, tuple[Literal["id", "number", "time"], str]] = {
@@ -152,9 +153,13 @@ def _open(
     return open_table(path, _RATINGS_FILE, table_in, _advice)
 
 
-def _advice(problem: str) -> str:
+def _advice(problem: str) -> Message:
     optional = problem.startswith("the timestamp")
-    return " (timestamp=False leaves timestamps out)" if optional else ""
+    return (
+        Message(" (", Setting("timestamp", "False"), " leaves timestamps out)")
+        if optional
+        else Message()
+    )
 
 
 def _read_roles(

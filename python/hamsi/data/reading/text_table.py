@@ -23,6 +23,7 @@ from hamsi.data.reading.plain import read_plain
 from hamsi.data.reading.scan import OBJECTIONS, Scan, can_skip, may_drop_a_line
 from hamsi.data.reading.text import MAX_LINE_CHARACTERS, LineError, read_lines
 from hamsi.data.reading.text_format import TextFormat
+from hamsi.errors import Message, Setting
 
 HEAD_LINES = 200
 
@@ -166,8 +167,8 @@ class TextTable:
             )
         cells = [row.cells[field.position] for field in fields]
         if _UNDECODED.search("".join(cells)):
-            problem = "it is not valid text; save it as UTF-8, or pass encoding=, such as 'cp1254'"
-            raise LineError(problem, row.line)
+            advice = "save it as UTF-8, or pass ", Setting("encoding", ""), ", such as 'cp1254'"
+            raise LineError(Message("it is not valid text; ", *advice), row.line)
         return cells
 
     def _convert(self, field: Field) -> Column:

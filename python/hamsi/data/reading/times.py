@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hamsi.data.reading.cells import Cells, DecimalMark, read_numbers
 from hamsi.data.reading.database import fetch, first_sentence, literal
 from hamsi.data.reading.dialect import is_number
+from hamsi.errors import Message, Setting, SettingError
 
 # Starts with three parts, of which the middle or the first may be a month's name.
 _DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?,? \d{4}")
@@ -21,7 +22,7 @@ _DAYS = (
     *("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 )
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
-_ADVICE = "pass date_format=, such as '%d/%m/%Y'"
+_ADVICE = Message("pass ", Setting("date_format", ""), ", such as '%d/%m/%Y'")
 
 
 def looks_like_time(cell: str) -> bool:
@@ -36,7 +37,8 @@ def read_times(cells: Cells, date_format: str | None, decimal: DecimalMark | Non
         try:
             return _read_dates(cells, [_parsed(cells.text, [date_format])])
         except duckdb.InvalidInputException as error:
-            raise ValueError(f"{date_format=} is not valid: {first_sentence(error)}") from None
+            given = Setting("date_format", repr(date_format))
+            raise SettingError(given, f" is not valid: {first_sentence(error)}") from None
     first = cells.at(0)
     if _GROUPED_DIGITS.fullmatch(first):
         cells.refuse(~cells.matching(_GROUPED_DIGITS.pattern), "is not grouped like the first")
@@ -86,7 +88,7 @@ def _read_dates(cells: Cells, readings: list[str]) -> NDArray[Any]:
     complete = [column for column in dates if not np.ma.is_masked(column)]
     if not complete:
         best = min(map(np.ma.getmaskarray, dates), key=np.count_nonzero)
-        cells.refuse(best, f"is not a date in the column's format; {_ADVICE}")
+        cells.refuse(best, "is not a date in the column's format; ", _ADVICE)
     for rival in complete[1:]:
-        cells.refuse(rival != complete[0], f"has its day and month in an unclear order; {_ADVICE}")
+        cells.refuse(rival != complete[0], "has its day and month in an unclear order; ", _ADVICE)
     return complete[0]
