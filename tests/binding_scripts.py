@@ -64,6 +64,8 @@ def serving(call):
     tastes, _ = call(core.FactorModel.fold_in, model, rule, ratings(call), seen, team)
     catalog = call(core.Catalog, call(core.directions_of, sides[2]), sides[3], codes(3, 3))
     items = call(core.Catalog.find_best, catalog, tastes, seen, 3, team)[0]
+    call(core.find_best, numbers(4, 3), codes(3, 3), seen, 2, team)
+    call(core.find_in_lists, seen, codes(ROWS, 4), codes(ROWS, 3), 3, team)
     return call(core.FactorModel.predict, model, codes(4, 4), items[:, 0], team)
 
 
@@ -71,8 +73,8 @@ def factorization(call):
     team, data = core.Team(2, 1), ratings(call)
     call(core.Ratings.fingerprint, data, team)
     rule = call(core.PenaltyRule, 1.0, 0.1, 1.0)
-    dealing = call(core.Dealing, core.Scheme.STRATA_B, 2)
-    settings = call(core.FactorizationSettings, 3, True, rule, True, dealing, 0)
+    partitioning = call(core.Partitioning, core.Scheme.STRATA_B, 2)
+    settings = call(core.FactorizationSettings, 3, True, rule, True, partitioning, 0)
     objective = call(core.FactorizationObjective, data, settings, team)
     call(core.FactorizationObjective.random_point, objective, 0.1)
     objective.placements()
@@ -113,6 +115,30 @@ def network(call, layout=sparse):
     fixed = call(core.Network, shape, numbers(objective.size))
     call(core.Network.score, fixed, features, 1, team)
     return objective
+
+
+def long_lists(call):
+    """The lists are too long to scan for each query, so the core makes a table."""
+    lists = np.array([0, 40]), np.array([40, 80]), codes(80, 5)
+    return call(core.find_in_lists, lists, codes(ROWS, 2), codes(ROWS, 6), 6, core.Team(2, 1))
+
+
+def row_hashes(call):
+    return [call(core.hash_rows, layout(call), core.Team(2, 1)) for layout in (dense, sparse)]
+
+
+def footprints(call):
+    def of_linear(features, settings, threads):
+        needs = {"dual": True, "preconditioned": True, "hessian_products": True}
+        return core.linear_footprint(features, settings, threads=threads, **needs)
+
+    settings = call(core.LinearSettings, core.LossKind.HINGE, 3, 0.1, True, 2, True)
+    found = [
+        call(core.factorization_footprint, ROWS, 7, 3),
+        call(of_linear, sparse(call), settings, 2),
+        call(core.network_footprint, dense(call), [COLUMNS, 2, 2], 2),
+    ]
+    return [(footprint.vector, footprint.workspace) for footprint in found]
 
 
 def function_sum(call):
@@ -225,6 +251,9 @@ SCRIPTS = {
         for name in ("factorization", "sparse linear", "dense network")
     },
     "serving": serving,
+    "long lists": long_lists,
+    "row hashes": row_hashes,
+    "footprints": footprints,
     **{name: partial(evaluation, name=name) for name in OBJECTIVES},
     **{
         f"{solver} on {name}": partial(descent, name=name, solver=solver)

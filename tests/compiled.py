@@ -14,7 +14,7 @@ THREADS = [1, 2, 3, 8]
 def settings_for(rank, penalty=1.0, biases=True, scheme="STRATA_B", subsets=3):
     rule = core.PenaltyRule(**penalty_rule(penalty, rank))
     return core.FactorizationSettings(
-        rank, biases, rule, True, core.Dealing(core.Scheme[scheme], subsets), 0
+        rank, biases, rule, True, core.Partitioning(core.Scheme[scheme], subsets), 0
     )
 
 

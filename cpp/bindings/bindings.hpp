@@ -25,6 +25,7 @@ void bind_factorization(py::module_& module);
 void bind_serving(py::module_& module);
 void bind_linear(py::module_& module);
 void bind_network(py::module_& module);
+void bind_footprints(py::module_& module);
 // Call it once every class is bound.
 void guard_instances(py::module_& module);
 

@@ -58,11 +58,11 @@ void bind_factorization(py::module_& module) {
       .value("STRATA", Scheme::kStrata)
       .value("STRATA_B", Scheme::kStrataBalanced)
       .finalize();
-  py::class_<Dealing>(module, "Dealing")
+  py::class_<Partitioning>(module, "Partitioning")
       .def(py::init<Scheme, std::optional<Index>>(), "scheme"_a, "subsets"_a);
   py::class_<Settings>(module, "FactorizationSettings")
-      .def(py::init<Index, bool, PenaltyRule, bool, Dealing, std::uint64_t>(), "rank"_a, "biases"_a,
-           "penalty"_a, "standardize"_a, "dealing"_a, "seed"_a);
+      .def(py::init<Index, bool, PenaltyRule, bool, Partitioning, std::uint64_t>(), "rank"_a,
+           "biases"_a, "penalty"_a, "standardize"_a, "partitioning"_a, "seed"_a);
 
   using Self = FactorizationObjective;
   py::class_<Self, Objective<float>>(module, "FactorizationObjective")

@@ -7,6 +7,7 @@
 #include "bindings/features.hpp"
 #include "bindings/turn.hpp"
 #include "objectives/linear/objective.hpp"
+#include "objectives/row_hashes.hpp"
 
 namespace hamsi::bindings {
 namespace {
@@ -50,6 +51,11 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
       .def(py::init(&dense_features<Scalar>))
       .def(py::init(&sparse_features<Scalar, std::int32_t>))
       .def(py::init(&sparse_features<Scalar, std::int64_t>));
+  module.def("hash_rows", [](const OwnedFeatures<Scalar>& features, const Team& team) {
+    return filled<std::uint64_t>(features.rows, [&](std::span<std::uint64_t> hashes) {
+      hash_rows(features.view, hashes, team);
+    });
+  });
 
   using Self = linear::LinearObjective<Scalar>;
   py::class_<Self, Objective<Scalar>>(module, objective_name)
@@ -71,6 +77,8 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
              return Array<Scalar>(std::ssize(norms), norms.data());
            })
       .def_property_readonly("has_full_preconditioner", &Self::has_full_preconditioner)
+      .def_property_readonly("is_wide",
+                             [](const Self& self) { return is_wide(self.examples().features); })
       .def("set_smoothing", [](Self& self, double smoothing) {
         const Turn turn(self);
         self.set_smoothing(smoothing);

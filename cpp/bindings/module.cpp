@@ -10,5 +10,6 @@ PYBIND11_MODULE(core, module) {
   bind_serving(module);
   bind_linear(module);
   bind_network(module);
+  bind_footprints(module);
   guard_instances(module);
 }

@@ -1,4 +1,4 @@
-// What a fitted factorization does: predict, recommend and fold in.
+// What a fitted recommender does: predict, list the best items, search its history and fold in.
 #include <pybind11/stl.h>
 
 #include <tuple>
@@ -6,6 +6,7 @@
 #include "bindings/bindings.hpp"
 #include "bindings/held_arrays.hpp"
 #include "bindings/ratings.hpp"
+#include "data/top_n.hpp"
 #include "objectives/factorization/catalog.hpp"
 #include "objectives/factorization/fold_in.hpp"
 #include "objectives/factorization/predict.hpp"
@@ -16,11 +17,11 @@ namespace {
 using namespace factorization;
 using namespace py::literals;
 
-using SeenArrays = std::tuple<Array<Index>, Array<Index>, Array<Code>>;
+using ListArrays = std::tuple<Array<Index>, Array<Index>, Array<Code>>;
 
-SeenItems seen_of(const SeenArrays& arrays, Index users) {
+ItemLists lists_of(const ListArrays& arrays, Index rows) {
   const auto& [starts, ends, items] = arrays;
-  return {span_of(starts, users), span_of(ends, users), span_of(items)};
+  return {span_of(starts, rows), span_of(ends, rows), span_of(items)};
 }
 
 class OwnedModel {
@@ -54,13 +55,13 @@ Array<float> predict_pairs(const OwnedModel& owned, const Array<Code>& user_code
 }
 
 py::tuple fold_in_rows(const OwnedModel& owned, const FoldInRule& rule,
-                       const OwnedRatings& owned_ratings, const SeenArrays& earlier,
+                       const OwnedRatings& owned_ratings, const ListArrays& earlier,
                        const Team& team) {
   const Model model = owned.view();
   const Ratings& ratings = owned_ratings.view();
   const Index rows = model.users.count;
   require(ratings.user_count == rows, "the ratings are not of these rows");
-  const SeenItems seen = seen_of(earlier, rows);
+  const ItemLists seen = lists_of(earlier, rows);
   Array<float> factors({rows, model.rank}, model.users.factors);
   Array<float> biases(rows, model.users.biases);
   const auto new_factors = writable(factors);
@@ -69,19 +70,49 @@ py::tuple fold_in_rows(const OwnedModel& owned, const FoldInRule& rule,
   return py::make_tuple(factors, biases);
 }
 
-py::tuple find_best(const Catalog& catalog, const Array<float>& query_rows, const SeenArrays& lists,
-                    Index length, const Team& team) {
-  require(query_rows.ndim() == 2 && length >= 1 && length <= std::max<Index>(1, catalog.size()),
-          "expected a matrix of queries, and a length from 1 to the number of items");
+Array<Index> find_listed(const ListArrays& arrays, const Array<Code>& row_codes,
+                         const Array<Code>& item_codes, Index item_count, const Team& team) {
+  const ItemLists lists = lists_of(arrays, std::get<0>(arrays).size());
+  const auto rows = span_of(row_codes);
+  const auto items = span_of(item_codes, row_codes.size());
+  return filled<Index>(row_codes.size(), [&](std::span<Index> positions) {
+    find_in_lists(lists, rows, items, item_count, positions, team);
+  });
+}
+
+// Returns the items, the scores and the counts that search(results) fills in without the GIL.
+template <class Search>
+py::tuple top_lists(Index queries, Index length, Index offered, const Search& search) {
+  require(length >= 1 && length <= std::max<Index>(1, offered),
+          "expected a length from 1 to the number of items");
+  Array<Code> items({queries, length});
+  Array<float> scores({queries, length});
+  Array<Index> counts(queries);
+  const TopLists results{length, writable(items), writable(scores), writable(counts)};
+  without_gil([&] { search(results); });
+  return py::make_tuple(items, scores, counts);
+}
+
+py::tuple best_in_catalog(const Catalog& catalog, const Array<float>& query_rows,
+                          const ListArrays& lists, Index length, const Team& team) {
+  require(query_rows.ndim() == 2, "expected a matrix of queries");
   const Index count = query_rows.shape(0);
   const auto queries = rows_of(query_rows, count, catalog.rank());
-  const SeenItems seen = seen_of(lists, count);
-  Array<Code> items({count, length});
-  Array<float> scores({count, length});
-  Array<Index> counts(count);
-  const Catalog::Results results{length, writable(items), writable(scores), writable(counts)};
-  without_gil([&] { catalog.find_best(queries, seen, results, team); });
-  return py::make_tuple(items, scores, counts);
+  const ItemLists seen = lists_of(lists, count);
+  return top_lists(count, length, catalog.size(),
+                   [&](TopLists results) { catalog.find_best(queries, seen, results, team); });
+}
+
+py::tuple best_in_tile(const Array<float>& tile, const Array<Code>& offered_codes,
+                       const ListArrays& lists, Index length, const Team& team) {
+  const Index columns = columns_of(tile);
+  const Index count = tile.shape(0);
+  const auto scores = rows_of(tile, count, columns);
+  const auto offered = span_of(offered_codes);
+  const ItemLists seen = lists_of(lists, count);
+  return top_lists(count, length, std::ssize(offered), [&](TopLists results) {
+    find_best(scores, columns, offered, seen, results, team);
+  });
 }
 
 Array<float> directions_of(const Array<float>& factors) {
@@ -97,6 +128,8 @@ Array<float> directions_of(const Array<float>& factors) {
 
 void bind_serving(py::module_& module) {
   module.def("directions_of", &directions_of);
+  module.def("find_in_lists", &find_listed);
+  module.def("find_best", &best_in_tile);
   py::class_<FoldInRule>(module, "FoldInRule")
       .def(py::init<PenaltyRule, bool, double, double>(), "penalty"_a, "biases"_a, "scale"_a,
            "mean_weight"_a);
@@ -114,7 +147,7 @@ void bind_serving(py::module_& module) {
                            span_of(codes));
           }))
       .def("__len__", &Catalog::size)
-      .def("find_best", &find_best);
+      .def("find_best", &best_in_catalog);
 }
 
 }  // namespace hamsi::bindings

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "objectives/factorization/seen.hpp"
+#include "data/top_n.hpp"
 #include "support/buffer.hpp"
 #include "support/team.hpp"
 
@@ -19,24 +19,14 @@ class Catalog {
   [[nodiscard]] Index rank() const { return rank_; }
   [[nodiscard]] Index size() const { return std::ssize(codes_); }
 
-  struct Results {
-    Index length;  // places for each query in the next two; those past its count hold zeros
-    std::span<Code> items;
-    std::span<float> scores;
-    std::span<Index> counts;
-  };
-
   // Each query's best items, best first, without those that it has seen. No score matrix is held.
-  void find_best(std::span<const float> queries, SeenItems seen, Results results,
+  void find_best(std::span<const float> queries, ItemLists seen, TopLists results,
                  const Team& team) const;
 
  private:
-  class Search;
-
   Index rank_;
-  Index code_count_;
-  std::vector<Code>
-      codes_;  // by falling offset, so that good items come early and few displace them
+  // By falling offset, so that good items come early and few displace them.
+  std::vector<Code> codes_;
   std::vector<Code> positions_;  // by code; past the end for an item that is not on offer
   Buffer<float> offsets_;
   Buffer<float> panels_;  // kPanel items at a time, transposed

@@ -63,7 +63,7 @@ class RowProblem {
 
 }  // namespace
 
-void fold_in(const Model& model, const FoldInRule& rule, const Ratings& ratings, SeenItems earlier,
+void fold_in(const Model& model, const FoldInRule& rule, const Ratings& ratings, ItemLists earlier,
              std::span<float> factors, std::span<float> biases, const Team& team) {
   constexpr Index kMinRowsPerPart = 8;
   std::vector<Index> grouped(ratings.size());

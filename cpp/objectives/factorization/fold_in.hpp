@@ -2,10 +2,10 @@
 
 #include <span>
 
+#include "data/item_lists.hpp"
 #include "objectives/factorization/penalty.hpp"
 #include "objectives/factorization/predict.hpp"
 #include "objectives/factorization/ratings.hpp"
-#include "objectives/factorization/seen.hpp"
 
 namespace hamsi::factorization {
 
@@ -21,7 +21,7 @@ struct FoldInRule {
 //
 // `ratings.users` number the rows of `factors` and `biases`, which hold the rows as they are now
 // and are overwritten. `earlier` lists the items that each row was already fitted to.
-void fold_in(const Model& model, const FoldInRule& rule, const Ratings& ratings, SeenItems earlier,
+void fold_in(const Model& model, const FoldInRule& rule, const Ratings& ratings, ItemLists earlier,
              std::span<float> factors, std::span<float> biases, const Team& team);
 
 }  // namespace hamsi::factorization

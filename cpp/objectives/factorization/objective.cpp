@@ -17,7 +17,7 @@ Settings checked(const Settings& settings) {
   require(settings.rank >= 1 && settings.rank <= FactorizationObjective::kMaxRank,
           "the rank must be from 1 to 1024");
   require(Range{1, FactorizationObjective::kMaxSubsets + 1}.contains(
-              settings.dealing.subsets.value_or(1)),
+              settings.partitioning.subsets.value_or(1)),
           "there must be 1 to 1024 subsets");
   return settings;
 }
@@ -50,13 +50,20 @@ FactorizationObjective::FactorizationObjective(const Ratings& ratings, const Set
       layout_{ratings.user_count, ratings.item_count, settings.rank, settings.biases},
       tiles_(layout_.tiles(team.parts())),
       factor_penalties_(penalties_by_row(settings.penalty, census_)),
-      partition_(ratings, layout_, census_, units_, settings.dealing,
+      partition_(ratings, layout_, census_, units_, settings.partitioning,
                  RandomKey(settings.seed).child(-1), team) {
   // Only ALS and mini-batches read the columns again, and processes can share neither.
   if (!team.peers().is_alone()) ratings_ = {};
 }
 
 FactorizationObjective::~FactorizationObjective() = default;
+
+Footprint FactorizationObjective::footprint(Index ratings, Index rows, Index rank) {
+  // A rating has an entry, a quarter of its quad's user, and about a byte of the fillers. The lists
+  // of who rated what are made while those are still held.
+  constexpr Index kBytesPerRating = sizeof(Entry) + sizeof(Code) / kQuad + 1 + sizeof(Code);
+  return {bytes_of<float>(rows, padded_width(rank) + 1), bytes_of(ratings, kBytesPerRating)};
+}
 
 Evaluation FactorizationObjective::evaluate(Point x, Range subsets, RandomKey /*key*/,
                                             Vector gradient) {

@@ -10,6 +10,7 @@
 #include "objectives/factorization/penalty.hpp"
 #include "objectives/factorization/ratings.hpp"
 #include "objectives/objective.hpp"
+#include "support/footprint.hpp"
 
 namespace hamsi::factorization {
 
@@ -22,7 +23,7 @@ struct Settings {
   bool biases;
   PenaltyRule penalty;
   bool standardize;
-  Dealing dealing;
+  Partitioning partitioning;
   std::uint64_t seed;
 };
 
@@ -38,6 +39,9 @@ class FactorizationObjective final : public Objective<float> {
 
   FactorizationObjective(const Ratings& ratings, const Settings& settings, const Team& team);
   ~FactorizationObjective() override;
+
+  // `rows` counts the users and the items together.
+  [[nodiscard]] static Footprint footprint(Index ratings, Index rows, Index rank);
 
   [[nodiscard]] const Ratings& ratings() const { return ratings_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }

@@ -46,11 +46,11 @@ void align_cuts(std::vector<Range>& ranges, const Layout& layout) {
 }  // namespace
 
 Partition::Partition(const Ratings& ratings, const Layout& layout, const Census& census,
-                     Units units, Dealing dealing, RandomKey key, const Team& team)
-    : subsets_(dealing.subsets.value_or(team.parts())),
-      contended_(dealing.scheme == Scheme::kHogwild && team.parts() > 1),
+                     Units units, Partitioning partitioning, RandomKey key, const Team& team)
+    : subsets_(partitioning.subsets.value_or(team.parts())),
+      contended_(partitioning.scheme == Scheme::kHogwild && team.parts() > 1),
       columns_(team.parts()) {
-  const Scheme scheme = dealing.scheme;
+  const Scheme scheme = partitioning.scheme;
   if ((scheme == Scheme::kColor || scheme == Scheme::kColorBalanced) && ratings.size() > 0) {
     const Coloring coloring = color_ratings(ratings, census, scheme == Scheme::kColorBalanced, key);
     first_rounds_ = lay_out_colors(ratings, units, coloring, subsets_, columns_);
@@ -70,14 +70,14 @@ Partition::Partition(const Ratings& ratings, const Layout& layout, const Census&
 
   std::vector<Range> items = cut(counts.last(layout.items), team.parts());
   if (scheme == Scheme::kStrataBalanced) align_cuts(items, layout);
-  if (!dealing.subsets) {
+  if (!partitioning.subsets) {
     first_rounds_.resize(subsets_ + 1);
     std::iota(first_rounds_.begin(), first_rounds_.end(), 0);
   }
   team.run([&](int part) {
     Column& column = columns_[part];
     column = build_column(ratings, units, {ratings.items.data(), items[part]}, users,
-                          dealing.subsets.value_or(1), key.child(part));
+                          partitioning.subsets.value_or(1), key.child(part));
     std::ranges::rotate(column.blocks, column.blocks.begin() + part);
   });
 }

@@ -21,7 +21,7 @@ enum class Scheme : std::uint8_t {
   kStrataBalanced,  // the same, but the ranges hold equally many ratings
 };
 
-struct Dealing {
+struct Partitioning {
   Scheme scheme;
   std::optional<Index> subsets;  // none for the scheme's own P subsets, as in the paper
 };
@@ -31,7 +31,7 @@ struct Dealing {
 class Partition {
  public:
   Partition(const Ratings& ratings, const Layout& layout, const Census& census, Units units,
-            Dealing dealing, RandomKey key, const Team& team);
+            Partitioning partitioning, RandomKey key, const Team& team);
 
   [[nodiscard]] Index subsets() const { return subsets_; }
 

@@ -104,6 +104,10 @@ class Dual final : public Solver<Scalar> {
   Index epochs_ = 0;
 };
 
+bool has_entropy_dual(LossKind loss) {
+  return loss == LossKind::kLogistic || loss == LossKind::kSoftmax;
+}
+
 }  // namespace
 
 template <class Scalar>
@@ -114,14 +118,26 @@ std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
   require(linear != nullptr && linear->settings().alpha > 0,
           "dual coordinate descent solves only linear models, with alpha above 0; use lbfgs");
   require(objective.peers().is_alone(), "several processes cannot share dual coordinate descent");
-  const LossKind loss = linear->settings().loss;
-  if (loss == LossKind::kLogistic || loss == LossKind::kSoftmax) {
+  if (has_entropy_dual(linear->settings().loss)) {
     return std::make_unique<Dual<Scalar, EntropyDual<Scalar>>>(*linear, start, settings, 1);
   }
   return std::make_unique<Dual<Scalar, HingeDual<Scalar>>>(*linear, start, settings,
                                                            linear->settings().outputs);
 }
 
+template <class Scalar>
+double dual_bytes(const Features<Scalar>& features, const Settings& settings) {
+  const Index rows = row_count(features);
+  const Index width = padded_outputs<Scalar>(settings.outputs);
+  const double problems = has_entropy_dual(settings.loss)
+                              ? EntropyDual<Scalar>::bytes(rows, width)
+                              : HingeDual<Scalar>::bytes(rows, settings.outputs);
+  const double scores = bytes_of<Scalar>(rows, width);
+  return problems + scores + Gram<Scalar>::bytes(features, settings);
+}
+
+template double dual_bytes(const Features<float>&, const Settings&);
+template double dual_bytes(const Features<double>&, const Settings&);
 template std::unique_ptr<Solver<float>> start_dual(Objective<float>&, std::span<const float>,
                                                    const DualSettings&);
 template std::unique_ptr<Solver<double>> start_dual(Objective<double>&, std::span<const double>,

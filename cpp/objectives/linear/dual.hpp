@@ -4,9 +4,12 @@
 #include <memory>
 #include <span>
 
+#include "objectives/features.hpp"
 #include "objectives/solver.hpp"
 
 namespace hamsi::linear {
+
+struct Settings;
 
 struct DualSettings {
   std::uint64_t seed;
@@ -18,5 +21,9 @@ template <class Scalar>
 std::unique_ptr<Solver<Scalar>> start_dual(Objective<Scalar>& objective,
                                            std::span<const Scalar> start,
                                            const DualSettings& settings);
+
+// The bytes that the dual solver allocates, apart from its vectors of the size of x.
+template <class Scalar>
+double dual_bytes(const Features<Scalar>& features, const Settings& settings);
 
 }  // namespace hamsi::linear

@@ -42,6 +42,11 @@ class EntropyDual {
     }
   }
 
+  // The bytes of a record for every row, and of an order of the rows.
+  [[nodiscard]] static double bytes(Index rows, Index width) {
+    return bytes_of<Scalar>(rows, kChances + width) + bytes_of<Index>(rows);
+  }
+
   // Sweeps the rows a few times, and returns the visits. With two classes, a row whose step gains
   // next to nothing may sit out the rest of the epoch.
   template <class Rows>
@@ -50,8 +55,7 @@ class EntropyDual {
     const Index budget = sweeper_.budget();
     Index visits = 0;
     // Among dense rows, or over many sweeps, the others' steps would disturb it too much.
-    const bool may_settle = !std::holds_alternative<DenseRows<Scalar>>(examples_.features) &&
-                            budget <= 4 * examples_.size();
+    const bool may_settle = !is_dense(examples_.features) && budget <= 4 * examples_.size();
     const Index too_few = sweeper_.chosen() / 16;  // to gain much without the others
     for (Index round = 0; visits < budget && sweeper_.chosen() > too_few; ++round) {
       visits += sweeper_.chosen();

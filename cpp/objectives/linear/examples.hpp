@@ -19,9 +19,7 @@ struct Examples {
   std::span<const Scalar> weights;
 
   [[nodiscard]] Index size() const { return std::ssize(classes); }
-  [[nodiscard]] Index columns() const {
-    return std::visit([](const auto& x) { return x.columns; }, features);
-  }
+  [[nodiscard]] Index columns() const { return column_count(features); }
 };
 
 // What one checking pass over the features finds.

@@ -8,17 +8,22 @@
 namespace hamsi::linear {
 
 template <class Scalar>
+double Gram<Scalar>::bytes(const Features<Scalar>& features, const Settings& settings) {
+  constexpr Index kMostRows = 2048;  // The products cost as much as a sweep for every 125 rows.
+  const Index rows = row_count(features);
+  const bool affordable = is_wide(features) && settings.loss != LossKind::kSoftmax &&
+                          rows <= std::min<Index>(settings.outputs, 2) * kMostRows;
+  return affordable ? bytes_of<float>(rows, round_up(rows, simd::kNativeLanes)) : 0;
+}
+
+template <class Scalar>
 bool Gram<Scalar>::suits(const LinearObjective<Scalar>& objective) {
-  // The products cost as much as a sweep for every 125 rows. Unless the penalty outweighs a row's
-  // squared norm, each output takes at least twenty sweeps.
-  constexpr Index kMostRows = 2048;
+  // Unless the penalty outweighs a row's squared norm, each output takes at least twenty sweeps.
   const Examples<Scalar>& examples = objective.examples();
   const Settings& settings = objective.settings();
-  const Index rows = examples.size();
-  return std::holds_alternative<DenseRows<Scalar>>(examples.features) &&
-         settings.loss != LossKind::kSoftmax && 2 * rows <= examples.columns() &&
-         rows <= std::min<Index>(settings.outputs, 2) * kMostRows &&
-         settings.alpha * static_cast<double>(rows) < objective.surveyed().mean_squared_norm;
+  return bytes(examples.features, settings) > 0 &&
+         settings.alpha * static_cast<double>(examples.size()) <
+             objective.surveyed().mean_squared_norm;
 }
 
 template <class Scalar>

@@ -18,6 +18,8 @@ class Gram {
  public:
   // Whether the products are likely to cost less than they save.
   [[nodiscard]] static bool suits(const LinearObjective<Scalar>& objective);
+  // The bytes of the products, or 0 if the shape of the problem alone rules them out.
+  [[nodiscard]] static double bytes(const Features<Scalar>& features, const Settings& settings);
 
   explicit Gram(const LinearObjective<Scalar>& objective);
 

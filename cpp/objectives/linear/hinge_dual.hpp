@@ -35,6 +35,11 @@ class HingeDual {
     }
   }
 
+  // The bytes of all outputs' problems. Each has a record for every row, and an order of the rows.
+  [[nodiscard]] static double bytes(Index rows, Index outputs) {
+    return bytes_of<Row>(rows, outputs) + bytes_of<Index>(rows, outputs);
+  }
+
   // Sweeps the rows that matter by these scores, until their violations have shrunk or the budget
   // is spent, and returns the visits.
   template <class Rows>

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "objectives/feature_kernels.hpp"
+#include "objectives/linear/dual.hpp"
 #include "objectives/linear/preconditioner.hpp"
 #include "objectives/sweep.hpp"
 #include "support/require.hpp"
@@ -21,7 +22,7 @@ constexpr Index kRowsWorthTransposing = 256;
 template <class Scalar>
 Index stride_by_output(const Examples<Scalar>& examples, Index outputs) {
   constexpr Index kLanes = simd::kLanes<simd::Native<Scalar>>;
-  if (outputs == 1 || !std::holds_alternative<DenseRows<Scalar>>(examples.features)) return 0;
+  if (outputs == 1 || !is_dense(examples.features)) return 0;
   const Index vectors = ceil_div(examples.columns(), kLanes);
   const bool gains =
       8 * outputs * (vectors + 4) < 7 * ceil_div(outputs, kLanes) * examples.columns();
@@ -66,6 +67,26 @@ LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const
 
 template <class Scalar>
 LinearObjective<Scalar>::~LinearObjective() = default;
+
+template <class Scalar>
+Footprint LinearObjective<Scalar>::footprint(const Features<Scalar>& features,
+                                             const Settings& settings, SolverNeeds needs,
+                                             Index threads) {
+  const Index rows = row_count(features);
+  const Index columns = column_count(features);
+  const Index width = padded_outputs<Scalar>(settings.outputs);
+  const Index entries = std::visit([](const auto& x) { return stored_entries(x); }, features);
+  // Each part adds into a gradient of its own, if there are enough entries to be worth it.
+  const Index parts = std::clamp<Index>(entries / columns, 1, threads);
+  // A row has a class, a weight, a squared norm and its places in the partition.
+  double workspace = bytes_of<std::int32_t>(rows) + bytes_of<Scalar>(rows, 2) +
+                     bytes_of(rows, RowPartition::kBytesPerRow) +
+                     bytes_of<Scalar>(columns, width, parts);
+  if (needs.dual) workspace += dual_bytes(features, settings);
+  if (needs.preconditioned) workspace += Preconditioner<Scalar>::bytes(features, settings, parts);
+  if (needs.hessian_products) workspace += bytes_of<Scalar>(rows, width);
+  return {bytes_of<Scalar>(columns + 1, width), workspace};
+}
 
 template <class Scalar>
 double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileStep step,

@@ -5,11 +5,12 @@
 #include <memory>
 #include <vector>
 
-#include "objectives/dealt_rows.hpp"
 #include "objectives/linear/examples.hpp"
 #include "objectives/loss.hpp"
 #include "objectives/objective.hpp"
+#include "objectives/row_partition.hpp"
 #include "support/buffer.hpp"
+#include "support/footprint.hpp"
 
 namespace hamsi::linear {
 
@@ -25,6 +26,13 @@ struct Settings {
   bool allows_full_preconditioner;
 };
 
+// What a solver will ask of the objective, which decides the memory that a fit takes.
+struct SolverNeeds {
+  bool dual;
+  bool preconditioned;
+  bool hessian_products;
+};
+
 // f = the weighted mean of loss(W'x + b) + alpha / 2 |W|^2, with one term for each example.
 //
 // x has a row of outputs for each feature, and one more for the intercept, which has no gradient
@@ -37,6 +45,10 @@ class LinearObjective final : public Objective<Scalar> {
 
   LinearObjective(const Examples<Scalar>& examples, const Settings& settings, const Team& team);
   ~LinearObjective() override;
+
+  [[nodiscard]] static Footprint footprint(const Features<Scalar>& features,
+                                           const Settings& settings, SolverNeeds needs,
+                                           Index threads);
 
   [[nodiscard]] const Examples<Scalar>& examples() const { return examples_; }
   [[nodiscard]] const Survey<Scalar>& surveyed() const { return survey_; }
@@ -118,7 +130,7 @@ class LinearObjective final : public Objective<Scalar> {
   Index stride_by_output_;  // 0 unless several outputs gain from a DenseTile
   Index tile_rows_;
   std::vector<Range> tiles_;
-  DealtRows rows_;
+  RowPartition rows_;
   std::vector<Worker> workers_;
   Buffer<Scalar> batch_gradient_;
   std::vector<Index> curved_rows_;  // those with any curvature at the linearized point

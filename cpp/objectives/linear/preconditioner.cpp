@@ -124,7 +124,7 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
   constexpr double kAlwaysAffordable = 2e6;
   constexpr double kMaxPasses = 30;
   constexpr double kMaxNumbers = 4096 * 4096;
-  const bool dense = std::holds_alternative<DenseRows<Scalar>>(examples.features);
+  const bool dense = is_dense(examples.features);
   const auto columns = static_cast<double>(columns_);
   const auto entries = static_cast<double>(survey.all_entries);
   const double row_entries = entries / static_cast<double>(all_rows_);
@@ -146,7 +146,20 @@ Preconditioner<Scalar>::Preconditioner(const Examples<Scalar>& examples, const S
 }
 
 template <class Scalar>
-void Preconditioner<Scalar>::rebuild(const DealtRows& rows, Measure measure, const Team& team) {
+double Preconditioner<Scalar>::bytes(const Features<Scalar>& features, const Settings& settings,
+                                     Index parts) {
+  // Softmax's classes share one block unless all of their blocks are small.
+  const Index blocks = settings.loss == LossKind::kSoftmax ? 1 : settings.outputs;
+  const Index columns = column_count(features);
+  const double curvatures = bytes_of<Scalar>(row_count(features), blocks);
+  const double means_and_gains = bytes_of<Scalar>(columns, 2, blocks);
+  // They are made from four vectors of sums, and from two more in each part.
+  return curvatures + means_and_gains + bytes_of<double>(columns, 4) +
+         bytes_of<double>(columns, 2, parts);
+}
+
+template <class Scalar>
+void Preconditioner<Scalar>::rebuild(const RowPartition& rows, Measure measure, const Team& team) {
   if (rebuild_from_some(rows, measure, team)) return;
   Buffer<Scalar> curvatures(blocks() * examples_.size());
   measure(rows.all(), curvatures);
@@ -156,7 +169,7 @@ void Preconditioner<Scalar>::rebuild(const DealtRows& rows, Measure measure, con
 // Where the sample is a tiny part of the rows, it can be drawn from one random row in each run.
 // That fails if the curvature is left to so few of those that they would add to the sample's error.
 template <class Scalar>
-bool Preconditioner<Scalar>::rebuild_from_some(const DealtRows& rows, Measure measure,
+bool Preconditioner<Scalar>::rebuild_from_some(const RowPartition& rows, Measure measure,
                                                const Team& team) {
   constexpr Index kMeasuredPerDrawn = 8;
   constexpr Index kShortestRun = 3;

@@ -25,15 +25,17 @@ class Preconditioner {
   Preconditioner(const Examples<Scalar>& examples, const Settings& settings,
                  const Survey<Scalar>& survey, Index width);
 
+  // The bytes of the diagonal form, at their peak. The full form is chosen only where it is small.
+  [[nodiscard]] static double bytes(const Features<Scalar>& features, const Settings& settings,
+                                    Index parts);
+
   [[nodiscard]] bool is_full() const { return full_; }
   // Centring couples every weight with the intercept, so it needs all of x as one tile.
-  [[nodiscard]] bool is_centred() const {
-    return full_ || std::holds_alternative<DenseRows<Scalar>>(examples_.features);
-  }
+  [[nodiscard]] bool is_centred() const { return full_ || is_dense(examples_.features); }
   [[nodiscard]] double cost_in_passes() const { return cost_in_passes_; }
   [[nodiscard]] Index blocks() const { return std::ssize(blocks_); }
 
-  void rebuild(const DealtRows& rows, Measure measure, const Team& team);
+  void rebuild(const RowPartition& rows, Measure measure, const Team& team);
   void apply(Range tile, const Scalar* input, Scalar* output) const;
   void visit_state(StateVisitor& visitor);
 
@@ -47,7 +49,7 @@ class Preconditioner {
     Vector gains;  // by feature and then for the intercept; the full form uses only the last
   };
 
-  [[nodiscard]] bool rebuild_from_some(const DealtRows& rows, Measure measure, const Team& team);
+  [[nodiscard]] bool rebuild_from_some(const RowPartition& rows, Measure measure, const Team& team);
   void rebuild_from(std::span<const Index> rows, std::span<const Scalar> curvatures,
                     const Team& team);
   template <class Rows>

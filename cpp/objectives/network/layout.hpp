@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/eigen_views.hpp"
+#include "support/footprint.hpp"
 #include "support/range.hpp"
 #include "support/require.hpp"
 #include "support/sizes.hpp"
@@ -40,19 +41,27 @@ class Layout {
   // `sizes` runs from the features to the outputs. Sparse rows pick single inputs' weights out of
   // memory, so for them the first layer is one panel, however wide.
   explicit Layout(std::span<const Index> sizes, bool for_sparse_rows = false) {
-    require(sizes.size() >= 2 && std::ranges::min(sizes) >= 1,
-            "a network needs inputs and outputs");
+    require_layers(sizes);
     require(std::ranges::max(sizes) <= kMaxUnits, "a layer has at most 2^30 inputs or units");
     for (std::size_t i = 1; i < sizes.size(); ++i) {
       require_possible_shape(sizes[i - 1] + 1, sizes[i]);
       Layer& layer = layers_.emplace_back(Layer{sizes[i - 1], sizes[i], {}});
-      const Index padded = round_up(layer.units, 16);
+      const Index padded = round_up(layer.units, kUnitsPerVector);
       for_each_chunk({0, padded}, for_sparse_rows && i == 1 ? padded : kPanel, [&](Range units) {
         layer.panels.push_back({units, size_});
         size_ += (layer.inputs + 1) * units.size();
       });
       packed_size_ += (layer.inputs + 1) * layer.units;
     }
+  }
+
+  // The bytes of x, also for sizes that are too large to lay out.
+  [[nodiscard]] static double bytes(std::span<const Index> sizes) {
+    require_layers(sizes);
+    double sum = 0;
+    for (std::size_t i = 1; i < sizes.size(); ++i)
+      sum += bytes_of<float>(sizes[i - 1] + 1, round_up(sizes[i], kUnitsPerVector));
+    return sum;
   }
 
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
@@ -74,6 +83,13 @@ class Layout {
   }
 
  private:
+  static constexpr Index kUnitsPerVector = 16;
+
+  static void require_layers(std::span<const Index> sizes) {
+    require(sizes.size() >= 2 && std::ranges::min(sizes) >= 1,
+            "a network needs inputs and outputs");
+  }
+
   // Calls body(padded, plain) for the same weights in both forms, with a column for each input.
   void for_each_pair(auto* x, auto* packed, Index first_layer, const Team& team,
                      const auto& body) const {

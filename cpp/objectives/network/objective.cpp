@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "objectives/dealt_rows.hpp"
 #include "objectives/network/pass.hpp"
+#include "objectives/row_partition.hpp"
 #include "support/simd.hpp"
 
 namespace hamsi::network {
@@ -14,6 +14,8 @@ namespace {
 // Threads meet about eight times a batch, which pays only above this many products.
 constexpr Index kMinProductsPerPart = 500'000;
 constexpr Index kChunk = 192;  // rows of a large batch that go through at a time
+
+Index pass_capacity(Index rows) { return std::min(2 * kChunk, rows); }
 
 class Backpropagation final : public NetworkObjective {
  public:
@@ -27,7 +29,7 @@ class Backpropagation final : public NetworkObjective {
         team_(team),
         loss_{settings.loss, architecture_.sizes.back()},
         rows_(reader_.rows(), settings.subsets, team.peers()),
-        pass_(architecture_, layout_, reader_, std::min(2 * kChunk, reader_.rows()), team.parts(),
+        pass_(architecture_, layout_, reader_, pass_capacity(reader_.rows()), team.parts(),
               rows_.first_term()),
         batch_gradient_(size()) {
     loss_.check(examples.classes, std::ssize(examples.targets));
@@ -221,7 +223,7 @@ class Backpropagation final : public NetworkObjective {
   Settings settings_;
   Team team_;
   Loss<float> loss_;
-  DealtRows rows_;
+  RowPartition rows_;
   Pass pass_;
   Buffer<float> batch_gradient_;
   std::vector<float> entry_decays_;  // by column, if the rows stay sparse: alpha over its entries
@@ -234,6 +236,14 @@ std::unique_ptr<NetworkObjective> make_objective(const Architecture& architectur
                                                  const Examples& examples, const Settings& settings,
                                                  const Team& team) {
   return std::make_unique<Backpropagation>(architecture, examples, settings, team);
+}
+
+Footprint footprint(Index rows, bool dense, std::span<const Index> sizes, Index parts) {
+  const double vector = Layout::bytes(sizes);
+  // A row's weight is held in double for the scaling, and in float for the loss.
+  constexpr Index kBytesPerRow = sizeof(double) + sizeof(float) + RowPartition::kBytesPerRow;
+  return {vector,
+          bytes_of(rows, kBytesPerRow) + Pass::bytes(sizes, dense, pass_capacity(rows), parts)};
 }
 
 }  // namespace hamsi::network

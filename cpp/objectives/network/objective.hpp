@@ -8,6 +8,7 @@
 #include "objectives/loss.hpp"
 #include "objectives/network/network.hpp"
 #include "objectives/objective.hpp"
+#include "support/footprint.hpp"
 
 namespace hamsi::network {
 
@@ -42,5 +43,8 @@ class NetworkObjective : public Objective<float> {
 std::unique_ptr<NetworkObjective> make_objective(const Architecture& architecture,
                                                  const Examples& examples, const Settings& settings,
                                                  const Team& team);
+
+// `sizes` runs from the features to the outputs. The targets of a regression are not counted.
+Footprint footprint(Index rows, bool dense, std::span<const Index> sizes, Index parts);
 
 }  // namespace hamsi::network

@@ -11,6 +11,11 @@ namespace {
 // A block of this many rows of a panel fills half of the first-level cache.
 constexpr Index kBlock = 96;
 
+// An odd number of cache lines spreads a column over the cache's sets.
+Index stride_for(Index units, bool are_scores) {
+  return are_scores ? round_up(units, 16) : round_up(units, 32) + 16;
+}
+
 }  // namespace
 
 Pass::Pass(const Architecture& architecture, const Layout& layout, const RowReader& reader,
@@ -27,15 +32,25 @@ Pass::Pass(const Architecture& architecture, const Layout& layout, const RowRead
                                   [](float rate) { return rate >= 0 && rate < 1; }),
           "each layer needs a drop rate from 0 to below 1");
   for (const Index units : architecture.sizes) {
-    // An odd number of cache lines spreads a column over the cache's sets.
-    const bool scores = std::ssize(strides_) == layout.depth();
-    strides_.push_back(scores ? round_up(units, 16) : round_up(units, 32) + 16);
+    strides_.push_back(stride_for(units, std::ssize(strides_) == layout.depth()));
     const bool features = values_.empty();
     values_.emplace_back(features && reader.stays_sparse() ? 0 : capacity * strides_.back());
     slopes_.emplace_back(features ? 0 : capacity * strides_.back());
   }
   for (int parts = 2; parts <= most_parts && shares_inputs(parts); ++parts)
     sums_.emplace_back(capacity * strides_[1]);
+}
+
+double Pass::bytes(std::span<const Index> sizes, bool dense, Index capacity, Index most_parts) {
+  const auto level = [&](std::size_t at) {
+    return bytes_of<float>(capacity, stride_for(sizes[at], at + 1 == sizes.size()));
+  };
+  double sum = dense ? level(0) : 0;
+  for (std::size_t at = 1; at < sizes.size(); ++at) sum += 2 * level(at);  // values and slopes
+  // Parts that share the inputs each list the first layer's slopes, with their offsets, and all but
+  // one keep sums of their own.
+  if (sizes[0] > sizes[1]) sum += (3 * static_cast<double>(most_parts) - 1) * level(1);
+  return sum;
 }
 
 void Pass::begin(const float* x, std::span<const Index> examples, RandomKey key,

@@ -23,6 +23,10 @@ class Pass {
   Pass(const Architecture& architecture, const Layout& layout, const RowReader& reader,
        Index capacity, int most_parts = 1, Index first_example = 0);
 
+  // The bytes of a pass with these layers, from the features to the outputs.
+  [[nodiscard]] static double bytes(std::span<const Index> sizes, bool dense, Index capacity,
+                                    Index most_parts);
+
   [[nodiscard]] Index capacity() const { return capacity_; }
 
   // Rows that stay sparse may go forward through a first layer that is packed, and not in x.

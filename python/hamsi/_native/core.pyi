@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 _Codes = NDArray[np.int32]
 _Floats = NDArray[np.float32]
-_Seen = tuple[NDArray[np.int64], NDArray[np.int64], _Codes]
+# A list of item codes for each row: where each list starts, where it ends, and the shared items.
+_Lists = tuple[NDArray[np.int64], NDArray[np.int64], _Codes]
 _Vector = NDArray[np.floating[Any]]
 
 class Team:
@@ -177,7 +178,7 @@ class Scheme(Enum):
     STRATA = 3
     STRATA_B = 4
 
-class Dealing:
+class Partitioning:
     def __init__(self, scheme: Scheme, subsets: int | None) -> None: ...
 
 class FactorizationSettings:
@@ -187,7 +188,7 @@ class FactorizationSettings:
         biases: bool,
         penalty: PenaltyRule,
         standardize: bool,
-        dealing: Dealing,
+        partitioning: Partitioning,
         seed: int,
     ) -> None: ...
 
@@ -227,16 +228,22 @@ class FactorModel:
     ) -> None: ...
     def predict(self, users: _Codes, items: _Codes, team: Team, /) -> _Floats: ...
     def fold_in(
-        self, rule: FoldInRule, ratings: Ratings, earlier: _Seen, team: Team, /
+        self, rule: FoldInRule, ratings: Ratings, earlier: _Lists, team: Team, /
     ) -> tuple[_Floats, _Floats]: ...
 
 def directions_of(factors: _Floats, /) -> _Floats: ...
+def find_in_lists(
+    lists: _Lists, rows: _Codes, items: _Codes, item_count: int, team: Team, /
+) -> NDArray[np.int64]: ...
+def find_best(
+    scores: _Floats, offered: _Codes, seen: _Lists, length: int, team: Team, /
+) -> tuple[_Codes, _Floats, NDArray[np.int64]]: ...
 
 class Catalog:
     def __init__(self, factors: _Floats, offsets: _Floats, codes: _Codes, /) -> None: ...
     def __len__(self) -> int: ...
     def find_best(
-        self, queries: _Floats, seen: _Seen, length: int, team: Team, /
+        self, queries: _Floats, seen: _Lists, length: int, team: Team, /
     ) -> tuple[_Codes, _Floats, NDArray[np.int64]]: ...
 
 class LossKind(Enum):
@@ -269,6 +276,8 @@ class Features32:
 
 Features64 = Features32
 
+def hash_rows(features: Features32 | Features64, team: Team, /) -> NDArray[np.uint64]: ...
+
 class LinearObjective32(Objective32):
     def __init__(
         self,
@@ -282,6 +291,8 @@ class LinearObjective32(Objective32):
     def mean_squared_norm(self) -> float: ...
     @property
     def has_full_preconditioner(self) -> bool: ...
+    @property
+    def is_wide(self) -> bool: ...
     def squared_norms(self) -> _Vector: ...
     def set_smoothing(self, smoothing: float, /) -> None: ...
 
@@ -327,3 +338,23 @@ class NetworkObjective(Objective32):
 class Network:
     def __init__(self, architecture: Architecture, packed: _Vector, /) -> None: ...
     def score(self, features: Features32, key: int | None, team: Team, /) -> _Floats: ...
+
+class Footprint:
+    @property
+    def vector(self) -> int: ...
+    @property
+    def workspace(self) -> int: ...
+
+def factorization_footprint(ratings: int, rows: int, rank: int, /) -> Footprint: ...
+def linear_footprint(
+    features: Features32 | Features64,
+    settings: LinearSettings,
+    *,
+    dual: bool,
+    preconditioned: bool,
+    hessian_products: bool,
+    threads: int,
+) -> Footprint: ...
+def network_footprint(
+    features: Features32 | Features64, sizes: Sequence[int], parts: int, /
+) -> Footprint: ...

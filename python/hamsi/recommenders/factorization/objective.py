@@ -91,7 +91,9 @@ class FactorizationObjective(Objective):
             biases=shape.biases,
             penalty=core.PenaltyRule(**rule),
             standardize=shape.standardize,
-            dealing=core.Dealing(core.Scheme[dealing.scheme.upper().replace("-", "_")], subsets),
+            partitioning=core.Partitioning(
+                core.Scheme[dealing.scheme.upper().replace("-", "_")], subsets
+            ),
             seed=seed,
         )
         compiled = core.FactorizationObjective(ratings.compiled(), settings, self._team)

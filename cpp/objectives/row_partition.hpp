@@ -16,9 +16,11 @@ namespace hamsi {
 // sample even if the rows are sorted by class.
 //
 // Terms are numbered through the rows of all processes, in order of rank. Rows are this process's.
-class DealtRows {
+class RowPartition {
  public:
-  DealtRows(Index rows, Index subsets, const Peers& peers)
+  static constexpr Index kBytesPerRow = 2 * sizeof(Index);  // in order, and by subset
+
+  RowPartition(Index rows, Index subsets, const Peers& peers)
       : subsets_(subsets),
         terms_(peers.total(rows)),
         first_term_(peers.total_before(rows)),
