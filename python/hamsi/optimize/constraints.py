@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint
 
 from hamsi._checks import check_choice
-from hamsi._types import Vector
-from hamsi.optimize.calls import UserCall, as_numbers, as_vector
+from hamsi._types import Data, Matrix, Vector
+from hamsi.optimize.calls import UserCall, as_matrix, as_numbers, as_vector
 from hamsi.optimize.differences import asks_for_differences, central_differences
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """lower <= values(x) <= upper, row by row. Equal limits make an equality.
+    """The rows of lower <= values(x) <= upper. Equal limits make an equality.
 
     Attributes:
         jacobian: Gives a dense or sparse matrix with a row for each value.
@@ -25,18 +24,18 @@ class Constraint:
     """
 
     values: Callable[[Vector], Vector]
-    jacobian: Callable[[Vector], Any]
+    jacobian: Callable[[Vector], Matrix]
     lower: Vector
     upper: Vector
     exact: bool = True
 
     def excess(self, values: Vector) -> Vector:
-        """How far each value is above its upper limit, or, if negative, below its lower one."""
+        """Return how far each value is above its upper limit, or minus how far below its lower."""
         return values - np.clip(values, self.lower, self.upper)
 
 
-def read_bounds(bounds: Any, size: int) -> Constraint:
-    """From a `Bounds`, or a pair for each variable in which None means no limit."""
+def read_bounds(bounds: Data, size: int) -> Constraint:
+    """Read a `Bounds`, or a pair for each variable in which None means no limit."""
     if isinstance(bounds, Bounds):
         _refuse_keep_feasible("bounds", bounds)
         lower, upper = bounds.lb, bounds.ub
@@ -50,8 +49,8 @@ def read_bounds(bounds: Any, size: int) -> Constraint:
     return Constraint(lambda x: x, lambda _: identity, *_limits("bounds", lower, upper, size))
 
 
-def read_constraints(constraints: Any, x0: Vector) -> list[Constraint]:
-    """From a dict, a `LinearConstraint` or a `NonlinearConstraint`, or a sequence of them."""
+def read_constraints(constraints: Data, x0: Vector) -> list[Constraint]:
+    """Read a dict, a `LinearConstraint` or a `NonlinearConstraint`, or a sequence of them."""
     if constraints is None:
         return []
     if isinstance(constraints, Mapping) or not isinstance(constraints, Iterable):
@@ -59,15 +58,15 @@ def read_constraints(constraints: Any, x0: Vector) -> list[Constraint]:
     return [_read(f"constraint {index}", each, x0) for index, each in enumerate(constraints)]
 
 
-def _read(name: str, given: Any, x0: Vector) -> Constraint:
+def _read(name: str, given: Data, x0: Vector) -> Constraint:
     _refuse_keep_feasible(name, given)
     if isinstance(given, LinearConstraint):
         rows = np.size(given.lb)
-        matrix = _as_matrix(f"the matrix of {name}", given.A, rows, x0.size)
+        matrix = as_matrix(f"the matrix of {name}", given.A, rows, x0.size)
         limits = _limits(name, given.lb, given.ub, rows)
         return Constraint(lambda x: matrix @ x, lambda _: matrix, *limits)
     if isinstance(given, NonlinearConstraint):
-        return _nonlinear(name, given.fun, given.jac, (), (given.lb, given.ub), x0)
+        return _nonlinear(name, given.fun, given.jac, (), given.lb, given.ub, x0)
     if not isinstance(given, Mapping):
         raise TypeError(
             f"{name} must be a dict, a LinearConstraint or a NonlinearConstraint, not {given!r}"
@@ -79,49 +78,37 @@ def _read(name: str, given: Any, x0: Vector) -> Constraint:
     upper = 0 if kind == "eq" else np.inf
     args = given.get("args", ())
     args = tuple(args) if isinstance(args, list) else args
-    return _nonlinear(name, given.get("fun"), given.get("jac"), args, (0, upper), x0)
+    return _nonlinear(name, given.get("fun"), given.get("jac"), args, 0, upper, x0)
 
 
 def _nonlinear(
-    name: str, fun: Any, jac: Any, args: Any, limits: tuple[Any, Any], x0: Vector
+    name: str, fun: object, jac: object, args: object, lower: Data, upper: Data, x0: Vector
 ) -> Constraint:
     call = UserCall(f"the fun of {name}", fun, args)
     first = as_numbers(f"the value of {name}", call(x0))
     if not np.isfinite(first).all():
         raise ValueError(f"{name} must be finite at x0, not {first}")
-    lower, upper = _limits(name, *limits, first.size)
+    limits = _limits(name, lower, upper, first.size)
 
     def values(x: Vector) -> Vector:
         return as_vector(f"the value of {name}", call(x), first.size)
 
     if asks_for_differences(jac):
-        return Constraint(values, partial(central_differences, values), lower, upper, exact=False)
+        return Constraint(values, partial(central_differences, values), *limits, exact=False)
     derivative = UserCall(f"the jac of {name}", jac, args)
 
-    def jacobian(x: Vector) -> Any:
-        return _as_matrix(f"the Jacobian of {name}", derivative(x), first.size, x.size)
+    def jacobian(x: Vector) -> Matrix:
+        return as_matrix(f"the Jacobian of {name}", derivative(x), first.size, x.size)
 
-    return Constraint(values, jacobian, lower, upper)
-
-
-def _as_matrix(name: str, given: Any, rows: int, columns: int) -> Any:
-    if not sparse.issparse(given):
-        given = as_numbers(name, given)
-        if given.ndim < 2 and given.size == rows * columns and 1 in (rows, columns):
-            given = given.reshape(rows, columns)
-    if given.shape != (rows, columns):
-        raise ValueError(f"{name} must have the shape ({rows}, {columns}), not {given.shape}")
-    return given
+    return Constraint(values, jacobian, *limits)
 
 
-def _limits(name: str, lower: Any, upper: Any, rows: int) -> tuple[Vector, Vector]:
-    def spread(given: Any) -> Vector:
-        limits = as_numbers(f"the limits of {name}", given)
-        if limits.size == 1:
-            return np.full(rows, limits.item())
-        return as_vector(f"the limits of {name}", limits, rows)
-
-    low, high = spread(lower), spread(upper)
+def _limits(name: str, lower: Data, upper: Data, rows: int) -> tuple[Vector, Vector]:
+    label = f"the limits of {name}"
+    low, high = (
+        np.full(rows, each.item()) if each.size == 1 else as_vector(label, each, rows)
+        for each in (as_numbers(label, lower), as_numbers(label, upper))
+    )
     empty = ~((low <= high) & (low < np.inf) & (high > -np.inf))
     if empty.any():
         row = int(np.argmax(empty))

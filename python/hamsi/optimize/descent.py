@@ -1,15 +1,16 @@
 """Unconstrained minimization: the training loop, stopped by a test on the gradient."""
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from hamsi._types import Vector
-from hamsi.optimize.endings import Ending
 from hamsi.optimize.functions import Point, SmoothSum
+from hamsi.optimize.settings import Options
 from hamsi.solvers.interface import Plan, Solver
 from hamsi.solvers.objective import FunctionSum
 from hamsi.training.history import Record
@@ -24,40 +25,57 @@ BOTTOMLESS = 1e20
 ROUNDING = 1e-12
 MAX_PRODUCTS = 100
 
-_ENDINGS = {
-    StopReason.EPOCH_LIMIT: Ending.ITERATION_LIMIT,
-    StopReason.TIME_LIMIT: Ending.TIME_LIMIT,
-}
+
+class Ending(Enum):
+    """Why a minimization ended, as a result's `status` and `message`. Only 0 is a success."""
+
+    CONVERGED = 0, "Converged: the gradient is within gtol."
+    AT_PRECISION = 0, "Converged: what is left to gain is lost in rounding."
+    ITERATION_LIMIT = 1, "Not converged: reached maxiter. Raise it, or try another method."
+    STALLED = (
+        2,
+        "Not converged: no step lowers the function, but its gradient is not small. Check that jac "
+        "matches fun, and that fun is smooth and finite around x.",
+    )
+    DIVERGED = (
+        3,
+        "Not converged: the function fell without bound or stopped being finite. Check that it "
+        "has a minimum, or give the solver a smaller step.",
+    )
+    INFEASIBLE = (
+        4,
+        "Not converged: the constraints are not met. They may contradict each other, or need "
+        "another x0.",
+    )
+    TIME_LIMIT = 5, "Not converged: reached time_limit."
+    CALLBACK = 99, "Not converged: the callback raised StopIteration."
+
+    def __init__(self, status: int, message: str) -> None:
+        self.status, self.message, self.converged = status, message, status == 0
 
 
-@dataclass
 class Descent:
     """Runs of one solver, which share a limit on iterations and a deadline.
 
-    Attributes:
-        deadline: On the clock of `time.perf_counter`.
-        watch: Gets x after each iteration, and returns True to stop.
+    `watch` gets x after each iteration, and returns True to stop.
     """
 
-    solver: Solver
-    gtol: float
-    max_iterations: int
-    deadline: float
-    seed: int
-    watch: Callable[[Vector], bool]
-    iterations: int = 0
+    def __init__(self, solver: Solver, options: Options, watch: Callable[[Vector], bool]) -> None:
+        self.solver, self.options, self.watch = solver, options, watch
+        self.deadline = time.perf_counter() + (options.time_limit or math.inf)
+        self.iterations = 0
 
     def run(self, function: SmoothSum, x: Vector) -> tuple[Vector, Ending]:
-        """Minimize from x."""
+        """Minimize from x, and return the last point and why it is the last."""
         start = function.at(x)
         if self._is_flat(start):
             return x, Ending.CONVERGED
-        epochs = self.max_iterations - self.iterations
+        epochs = self.options.maxiter - self.iterations
         if epochs == 0:
             return x, Ending.ITERATION_LIMIT
         floor = -BOTTOMLESS * max(1, abs(start.value))
         objective = FunctionSum(function.term, x.size, function.terms, function.hessian_product)
-        run = self.solver.start(objective, x.copy(), Plan(epochs, self.seed))
+        run = self.solver.start(objective, x.copy(), Plan(epochs, self.options.seed))
         ending = None
 
         def after_epoch(record: Record) -> bool:
@@ -83,19 +101,21 @@ class Descent:
         return x, ending or self._judge(function, function.at(x), reason)
 
     def _is_flat(self, point: Point) -> bool:
-        return bool(np.abs(point.gradient).max() <= self.gtol)
+        return bool(np.abs(point.gradient).max() <= self.options.gtol)
 
     def _judge(self, function: SmoothSum, point: Point, reason: StopReason) -> Ending:
         if self._is_flat(point):
             return Ending.CONVERGED
-        if reason in _ENDINGS:
-            return _ENDINGS[reason]
+        if reason is StopReason.EPOCH_LIMIT:
+            return Ending.ITERATION_LIMIT
+        if reason is StopReason.TIME_LIMIT:
+            return Ending.TIME_LIMIT
         # The loop calls it convergence when no step helps, but a wrong gradient does that too.
         return Ending.AT_PRECISION if _is_lost_in_rounding(function, point) else Ending.STALLED
 
 
 def _is_lost_in_rounding(function: SmoothSum, point: Point) -> bool:
-    """Whether the Newton step would barely change the value, or barely move x.
+    """Return whether the Newton step would barely change the value, or barely move x.
 
     The step comes from conjugate gradients, and any curvature that is not positive means no.
     """

@@ -1,39 +1,37 @@
-"""`minimize`: SciPy's arguments in, and SciPy's result out."""
+"""`minimize` takes SciPy's arguments and returns SciPy's result."""
 
 import inspect
 import math
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from hamsi._types import Vector
+from hamsi._types import Data, Vector
 from hamsi.optimize.calls import RaisedByUser, UserCall, as_numbers
 from hamsi.optimize.constraints import read_bounds, read_constraints
 from hamsi.optimize.descent import Descent
 from hamsi.optimize.functions import UserSum
-from hamsi.optimize.lagrangian import Solution, minimize_under, violation
+from hamsi.optimize.lagrangian import minimize_under, violation
 from hamsi.optimize.settings import Options, resolve_method
 from hamsi.solvers.interface import Solver
 
 
 def minimize(
-    fun: Callable[..., Any],
+    fun: Callable[..., object],
     x0: ArrayLike,
-    args: Any = (),
+    args: object = (),
     method: str | Solver | None = None,
-    jac: Callable[..., Any] | bool | str | None = None,
-    hess: Any = None,
-    hessp: Callable[..., Any] | None = None,
-    bounds: Any = None,
-    constraints: Any = (),
+    jac: Callable[..., object] | bool | str | None = None,
+    hess: object = None,
+    hessp: Callable[..., object] | None = None,
+    bounds: Data = None,
+    constraints: Data = (),
     tol: float | None = None,
-    callback: Callable[..., Any] | None = None,
-    options: Mapping[str, Any] | None = None,
+    callback: Callable[..., object] | None = None,
+    options: Mapping[str, object] | None = None,
     *,
     subsets: int | None = None,
 ) -> OptimizeResult:
@@ -72,11 +70,9 @@ def minimize(
     solver = resolve_method(method, subsets is not None)
     chosen = Options.read(options, tol, solver)
     function = UserSum(fun, args, jac, hess, hessp, subsets)
-    deadline = time.perf_counter() + (chosen.time_limit or math.inf)
-    watch = _watcher(callback, function)
-    descent = Descent(solver, chosen.gtol, chosen.maxiter, deadline, chosen.seed, watch)
+    descent = Descent(solver, chosen, _watcher(callback, function))
     try:
-        result = _solve(function, _as_start(x0), bounds, constraints, descent, chosen.ctol)
+        result = _solve(function, _as_start(x0), bounds, constraints, descent)
     except RaisedByUser as raised:
         error = raised.error
     else:
@@ -87,27 +83,25 @@ def minimize(
 
 
 def _solve(
-    function: UserSum, x: Vector, bounds: Any, constraints: Any, descent: Descent, ctol: float
+    function: UserSum, x: Vector, bounds: Data, constraints: Data, descent: Descent
 ) -> OptimizeResult:
     box = None if bounds is None else read_bounds(bounds, x.size)
-
-    def within_bounds(x: Vector) -> Vector:
-        return np.clip(x, box.lower, box.upper) if box else x
-
-    x = within_bounds(x)
-    _check_start(function, x)
-    limits = read_constraints(constraints, x) + ([box] if box else [])
-    if limits:
-        solution = minimize_under(limits, function, x, descent, ctol)
+    lower, upper = (box.lower, box.upper) if box else (-np.inf, np.inf)
+    start = function.at(x := np.clip(x, lower, upper))
+    if not math.isfinite(start.value):
+        raise ValueError(f"fun is {start.value} at x0; start where it is finite")
+    if not np.isfinite(start.gradient).all():
+        raise ValueError("the gradient is not finite at x0; start where fun is smooth")
+    if limits := read_constraints(constraints, x) + ([box] if box else []):
+        x, ending, multipliers = minimize_under(limits, function, x, descent)
     else:
-        solution = Solution(*descent.run(function, x))
-    end, ending = function.at(within_bounds(solution.x)), solution.ending
-    result = OptimizeResult()
+        x, ending = descent.run(function, x)
+    end, result = function.at(np.clip(x, lower, upper)), OptimizeResult()
     result.update(x=end.x, fun=end.value, jac=end.gradient, nit=descent.iterations)
     result.update(success=ending.converged, status=ending.status, message=ending.message)
     result.update(function.counts())
     if limits:
-        result.update(maxcv=violation(limits, end.x), v=solution.multipliers)
+        result.update(maxcv=violation(limits, end.x), v=multipliers)
     return result
 
 
@@ -120,16 +114,8 @@ def _as_start(x0: ArrayLike) -> Vector:
     return x
 
 
-def _check_start(function: UserSum, x: Vector) -> None:
-    start = function.at(x)
-    if not math.isfinite(start.value):
-        raise ValueError(f"fun is {start.value} at x0; start where it is finite")
-    if not np.isfinite(start.gradient).all():
-        raise ValueError("the gradient is not finite at x0; start where fun is smooth")
-
-
-def _watcher(callback: Callable[..., Any] | None, function: UserSum) -> Callable[[Vector], bool]:
-    """Either of SciPy's two kinds of callback, as a function of x that says whether to stop."""
+def _watcher(callback: Callable[..., object] | None, function: UserSum) -> Callable[[Vector], bool]:
+    """Return either of SciPy's kinds of callback as a function of x that says whether to stop."""
     if callback is None:
         return lambda _: False
     call, wants_result = UserCall("callback", callback), False

@@ -1,15 +1,13 @@
 """Constraints by the method of multipliers (Nocedal and Wright, section 17.3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hamsi._types import Vector
 from hamsi.optimize.constraints import Constraint
-from hamsi.optimize.descent import Descent
-from hamsi.optimize.differences import GradientDifferences
-from hamsi.optimize.endings import Ending
+from hamsi.optimize.descent import Descent, Ending
+from hamsi.optimize.differences import product_by_differences
 from hamsi.optimize.functions import SmoothSum
 
 # The penalty grows after a round that does not cut the constraints' error to this fraction.
@@ -18,17 +16,8 @@ GROWTH = 10.0
 MAX_GROWTHS = 14
 
 
-@dataclass(frozen=True)
-class Solution:
-    """Where a minimization ended, with the multipliers of each constraint."""
-
-    x: Vector
-    ending: Ending
-    multipliers: Sequence[Vector] = ()
-
-
 class Lagrangian(SmoothSum):
-    """f(x) + p/2 |excess(c(x) + multipliers / p)|^2. Each term of f carries an equal share."""
+    """The sum f(x) + p/2 |excess(c(x) + multipliers / p)|^2. The terms of f share the addition."""
 
     def __init__(
         self,
@@ -39,20 +28,19 @@ class Lagrangian(SmoothSum):
     ) -> None:
         exact = all(constraint.exact for constraint in constraints)
         super().__init__(function.terms, function.exact and exact)
-        self._function = function
+        self._function, self._penalty = function, penalty
         self._pairs = list(zip(constraints, multipliers, strict=True))
-        self._penalty = penalty
-        self._added_product = GradientDifferences(lambda x: self._added(x)[1], exact)
+        self._added_product = product_by_differences(lambda x: self._added(x)[1], exact)
 
     def next_multipliers(self, x: Vector) -> list[Vector]:
-        """The multipliers v for which this gradient is that of f + v.c at x."""
+        """Return the multipliers v for which this gradient is that of f + v.c at x."""
         return [
             self._penalty * constraint.excess(constraint.values(x) + multipliers / self._penalty)
             for constraint, multipliers in self._pairs
         ]
 
     def hessian_product(self, x: Vector, direction: Vector) -> Vector:
-        """The function's own product, and differences for what the constraints add."""
+        """Return the function's own product, plus differences for what the constraints add."""
         return self._function.hessian_product(x, direction) + self._added_product(x, direction)
 
     def _evaluate(self, x: Vector, index: int) -> tuple[float, Vector]:
@@ -74,14 +62,17 @@ class Lagrangian(SmoothSum):
 
 
 def violation(constraints: Sequence[Constraint], x: Vector) -> float:
-    """The most by which x breaks a constraint."""
+    """Return the most by which x breaks a constraint."""
     return _largest([constraint.excess(constraint.values(x)) for constraint in constraints])
 
 
 def minimize_under(
-    constraints: Sequence[Constraint], function: SmoothSum, x: Vector, descent: Descent, ctol: float
-) -> Solution:
-    """Minimize the Lagrangian and move the multipliers, in rounds, until the constraints hold."""
+    constraints: Sequence[Constraint], function: SmoothSum, x: Vector, descent: Descent
+) -> tuple[Vector, Ending, list[Vector]]:
+    """Minimize the Lagrangian and move the multipliers, in rounds, until the constraints hold.
+
+    Return the last point, why it is the last, and the multipliers of each constraint.
+    """
     multipliers = [np.zeros_like(constraint.lower) for constraint in constraints]
     # At the start, the penalty should pull somewhat harder than the function does.
     pull = max(1, _largest([function.at(x).gradient]))
@@ -97,11 +88,11 @@ def minimize_under(
             # This is zero only if x is feasible and every slack constraint has no multiplier.
             error = _largest([a - b for a, b in zip(multipliers, earlier, strict=True)]) / penalty
             out_of_budget = not ending.converged and ending is not Ending.STALLED
-            if error <= ctol or out_of_budget:
-                return Solution(x, ending, multipliers)
+            if error <= descent.options.ctol or out_of_budget:
+                return x, ending, multipliers
         if not error < ENOUGH_PROGRESS * previous_error:
             penalty, growths = GROWTH * penalty, growths + 1
-    return Solution(x, ending if ending is Ending.DIVERGED else Ending.INFEASIBLE, multipliers)
+    return x, ending if ending is Ending.DIVERGED else Ending.INFEASIBLE, multipliers
 
 
 def _largest(vectors: Sequence[Vector]) -> float:

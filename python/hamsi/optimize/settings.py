@@ -1,13 +1,14 @@
-"""The `method`, `tol` and `options` of `minimize`."""
+"""Reads the `method`, `tol` and `options` of `minimize`."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 from scipy.optimize import OptimizeWarning
 
 from hamsi._checks import check_choice, check_count, check_number
+from hamsi._types import Data
 from hamsi.solvers import GradientDescent, Hamsi, Lbfgs, Newton, Sgd, Solver
 from hamsi.solvers.settings import resolve_solver
 
@@ -23,13 +24,12 @@ METHODS: dict[str, Solver] = {
 }
 SCIPY_NAMES = {"l-bfgs-b": "lbfgs", "newton-cg": "newton", "trust-ncg": "newton-tr"}
 
-MAX_ITERATIONS = 15_000
 # SGD's step falls to zero at the limit, so it tends to use all that it is given.
 SGD_ITERATIONS = 1000
 
 
 def resolve_method(method: str | Solver | None, by_subset: bool) -> Solver:
-    """The solver that `method` stands for."""
+    """Return the solver that `method` stands for."""
     if method is None:
         return METHODS["hamsi" if by_subset else "lbfgs"]
     if not isinstance(method, str):
@@ -43,7 +43,7 @@ def resolve_method(method: str | Solver | None, by_subset: bool) -> Solver:
 class Options:
     """The keys of `options`, which `minimize` explains."""
 
-    maxiter: int = MAX_ITERATIONS
+    maxiter: int = 15_000
     gtol: float = 1e-6
     ctol: float = 1e-8
     time_limit: float | None = None
@@ -59,12 +59,12 @@ class Options:
             check_number("time_limit", self.time_limit, positive=True)
 
     @classmethod
-    def read(cls, options: Mapping[str, Any] | None, tol: float | None, solver: Solver) -> Self:
+    def read(cls, options: Mapping[str, Data] | None, tol: float | None, solver: Solver) -> Self:
         """Fill in the defaults. As in SciPy, an unknown key is a warning, and a key beats `tol`."""
         if not isinstance(options, Mapping | None):
             raise TypeError(f"options must be a dict, not {options!r}")
         known = [field.name for field in fields(cls)]
-        chosen: dict[str, Any] = {"maxiter": SGD_ITERATIONS} if isinstance(solver, Sgd) else {}
+        chosen: dict[str, Data] = {"maxiter": SGD_ITERATIONS} if isinstance(solver, Sgd) else {}
         if tol is not None:
             chosen["gtol"] = chosen["ctol"] = check_number("tol", tol)
         for key, value in (options or {}).items():
