@@ -23,7 +23,7 @@ from hamsi import Experiment, MatrixFactorization
 from hamsi._native import LEVEL, available_levels
 from hamsi.experiments import Contender, RatingsData, Results
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 THREADS = 2
 CHOOSING_SEED, REPORTED_SEEDS = 0, (1, 2, 3)

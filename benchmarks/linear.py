@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from hamsi import LinearSVM, SoftmaxRegression
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 HAMSI = "hamsi"
 GAPS = [tolerance for tolerance in TOLERANCES if tolerance <= 0.1]

@@ -14,7 +14,7 @@ from linear_problem import Problem
 from peers.linear import Method
 from timing import PAUSE_SECONDS
 
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 5, 3, 10.0
 # One timing in a search is rough, so a solver stays in until it is this many times the fastest.

@@ -29,7 +29,7 @@ import hamsi
 from hamsi import MatrixFactorization, Ratings
 from hamsi._native import LEVEL
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 LIBMF_L2 = (0.03, 0.06, 0.12)
 LIBMF_EPOCHS = 10

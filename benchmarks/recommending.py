@@ -21,7 +21,7 @@ from factorization import CHOOSING_SEED, MARGIN, REPORTED_SEEDS, THREADS, figure
 from peak_memory import peak_bytes_of_fit
 from peers.bare_numpy import predict_rows
 from peers.cmfrec import cmfrec
-from rating_sets import rating_set
+from rating_sets import published_split, rating_set
 from scipy.sparse import csr_matrix
 from timing import ROUNDS, medians, seconds_of, speed_up
 
@@ -29,7 +29,7 @@ import hamsi
 from hamsi import MatrixFactorization, Ratings
 from hamsi.datasets import movielens
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 TOP = 10
 SAMPLED_USERS = 7000  # Rounds over all of a large set's users would take implicit a minute.
@@ -176,7 +176,7 @@ def warm_start() -> Iterator[Claim]:
     """Yesterday's saved model lacks 2% of the users and 2% of the items."""
     ratings = movielens("1m")
     for seed in REPORTED_SEEDS:
-        today, test = ratings.split(0.1, seed)
+        today, test = published_split(ratings, 0.1, seed)
         generator = np.random.default_rng(seed)
         new_user, new_item = (
             (generator.random(len(column.vocabulary)) < NEW_SHARE)[column.codes]
@@ -217,7 +217,7 @@ def ranking() -> Iterator[Claim]:
     ratings = movielens("1m")
     scores: dict[str, list[float]] = {"default": [], "popularity=0": [], "most popular": []}
     for seed in REPORTED_SEEDS:
-        training, test = ratings.split(0.1, seed)
+        training, test = published_split(ratings, 0.1, seed)
         model = MatrixFactorization(n_jobs=THREADS).fit(training)
         default, bare = model.evaluate(test).ranking, model.evaluate(test, popularity=0).ranking
         assert default is not None

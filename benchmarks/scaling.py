@@ -22,7 +22,7 @@ from shaped_ratings import Shape
 from timing import ROUNDS
 
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 WORKER = Path(__file__).with_name("scaling_worker.py")
 MPIEXEC = [str(Path(sys.executable).with_name("mpiexec")), "-n", "2"]

@@ -25,7 +25,7 @@ from timing import PAUSE_SECONDS, medians, speed_up
 
 from hamsi import LinearSVM, MLPClassifier, SoftmaxRegression
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 WANTED = 2
 CLOSE = 1e-4

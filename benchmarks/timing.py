@@ -7,7 +7,7 @@ from typing import Any
 
 from claims import Claim
 
-from hamsi.experiments.tables import duration
+from hamsi.io.tables import duration
 
 ROUNDS = 5
 # Idle threads of OpenMP and BLAS spin for a while, and would slow the next library's job.

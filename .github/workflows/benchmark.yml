@@ -45,6 +45,7 @@ jobs:
         # resumes both files with one more repeat, and rounds go on while the verdict is unclear.
         run: |
           too_noisy=4
+          not_comparable=5
           sides=(base head)
           for round in $(seq 15); do
             for side in "${sides[@]}"; do
@@ -64,6 +65,9 @@ jobs:
           if ((verdict == too_noisy)); then
             echo "::warning::The runner was too noisy to judge every figure."
             head-venv/bin/hamsi compare base.json head.json --score-only
+          elif ((verdict == not_comparable)); then
+            echo "::error::Base and head were not judged, since their results are not comparable."
+            exit "$verdict"
           else
             exit "$verdict"
           fi

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+from hamsi._checks import check_choice
 from hamsi._native.threads import make_team
 from hamsi._types import PathLike
 from hamsi.io import model_files
@@ -18,6 +19,13 @@ _MODULES = {
     "SoftmaxRegression": "hamsi.tabular.linear.softmax",
     "TableClassifier": "hamsi.tabular.table.estimator",
 }
+
+
+def estimator_class(name: str) -> type:
+    """Return the estimator class of this name. An unknown name is an error that lists them all."""
+    check_choice("the estimator", name, _MODULES)
+    found: type = getattr(import_module(_MODULES[name]), name)
+    return found
 
 
 def load(path: PathLike) -> Any:

@@ -1,13 +1,15 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hamsi import Experiment, MatrixFactorization
 from hamsi.cli import main
-from hamsi.experiments import Results
+from hamsi.experiments import Results, read_spec
 from hamsi.solvers import Sgd
 
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 SPEC = """
 seeds = [1]
 epochs = 3
@@ -89,6 +91,25 @@ def test_files_and_modules_are_found_beside_the_spec():
     assert main(["bench", "study/spec.toml", "-o", "study/stars.csv", "--no-resume"]) == 1
 
 
+def test_a_method_may_be_a_preset():
+    Path("spec.toml").write_text(
+        SPEC.partition("settings")[0] + 'method = "MatrixFactorization.published"'
+    )
+    settings = read_spec("spec.toml").contenders["ours"].method.get_params()
+    assert settings == MatrixFactorization.published().get_params()
+
+
+def test_the_published_race_keeps_the_split_that_numpy_draws(ratings, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    monkeypatch.setattr("rating_sets.movielens", lambda size: ratings)
+    published = (BENCHMARKS / "movielens-1m.toml").read_text()
+    Path("spec.toml").write_text(published.partition('[[contenders]]\nname = "LIBMF"')[0])
+    rows = read_spec("spec.toml", target=None).data[0].split(2)
+    kept = np.random.default_rng(0).random(len(ratings)) >= 0.1
+    expected = zip(ratings.users[kept], ratings.items[kept], strict=True)
+    assert sorted(map(tuple, rows.X)) == sorted(expected)
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "named"),
     [
@@ -102,7 +123,12 @@ def test_files_and_modules_are_found_beside_the_spec():
         ("settings", "setings", "`setings`"),
         ("rank", "rnak", "'rnak'"),
         ("solver__step", "solver__stpe", "'stpe'"),
-        ('"ours"', '"ours"\nmethod = "Matrix"', "cannot find hamsi:Matrix"),
+        ('"ours"', '"ours"\nmethod = "Matrix"', "'MatrixFactorization', "),
+        ('"ours"', '"ours"\nmethod = "MatrixFactorization.paper"', "no preset 'paper'"),
+        ('"ours"', '"ours"\nmethod = "absent:fit"', "cannot find absent:fit"),
+        ('name = "ours"', "", "contender 1: Object missing required field `name`"),
+        ('"small"', '"small"\nclip = "no"', "$.clip"),
+        ('"small"', '"small"\nkind = "builtins:dict"', "must return a data set"),
         ('"ours"', '"ours"\n[[contenders]]\nname = "ours"', "given twice"),
     ],
 )

@@ -41,7 +41,8 @@ def test_scores_are_those_of_an_ordinary_fit_on_the_seeds_split(ratings):
         alone.fit(rows.X, rows.y)
         assert point.scores["rmse"] == pytest.approx(rmse(alone.predict(test), test), rel=1e-6)
         assert point.passes == alone.report_.history[-1].passes
-    assert Ratings(*rows.X.T, rows.y).fingerprint() == train.fingerprint()
+    expected = zip(train.users, train.items, train.values, strict=True)
+    assert sorted(zip(*rows.X.T, rows.y, strict=True)) == sorted(expected)
     assert not np.array_equal(rows.X[:, 0], train.users)
 
 
@@ -205,6 +206,28 @@ def test_trouble_is_recorded_and_the_rest_go_on(ratings):
     assert summary["weak"].notes == ("a little tired",)
     assert "read-only" in summary["vandal"].notes[0]
     assert summary["weak"].seconds_to_target == np.inf > summary["ours"].seconds_to_target
+
+
+def test_a_fit_that_has_no_model_in_time_is_recorded_so(ratings):
+    def late(task):
+        raise TimeoutError("time_limit ran out before the first epoch ended")
+
+    results = Experiment(ratings, {"late": late}, seeds=[0], seconds=1, warm_up=1).run()
+    assert results.trials[0].status is Status.OUT_OF_TIME
+    assert results.summary()["late"].remarks == "out of time in 1 of 1"
+    assert "late: time_limit ran out before the first epoch ended" in str(results)
+
+
+def test_the_shuffle_is_not_the_one_that_made_the_data():
+    rows = np.arange(1000)
+    scrambled = np.argsort(np.random.default_rng(0).permutation(rows))
+    shuffled = RatingsData(Ratings(rows, rows, scrambled), test=None).split(0).y
+    assert abs(np.corrcoef(rows, shuffled)[0, 1]) < 0.15
+
+
+def test_empty_test_ratings_are_not_replaced_by_the_training_ratings(ratings):
+    with pytest.raises(ValueError, match="no r"):
+        RatingsData(ratings, test=ratings[:0])
 
 
 def test_a_search_sees_no_test_rating_and_chooses_on_validation_data():

@@ -47,5 +47,5 @@ def compare(
     )
     if action_json is not None:
         write_action_benchmark(after, action_json)
-    print(comparison.table().markdown() if table == "markdown" else comparison)
+    print(comparison.table().render(table))
     return comparison.verdict

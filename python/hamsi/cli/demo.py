@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hamsi.cli.bench import run_with_progress
 from hamsi.io.outputs import check_outputs, check_plot_suffix
 
 SEEDS = (0, 1, 2)
@@ -29,7 +30,6 @@ def demo(
     from hamsi import MatrixFactorization
     from hamsi.data.synthetic import synthetic_ratings
     from hamsi.experiments import Contender, Experiment, RatingsData
-    from hamsi.experiments.progress import ProgressBar
 
     check_outputs([plot], [file])
     check_plot_suffix(plot)
@@ -45,8 +45,7 @@ def demo(
         "SGD": Contender(MatrixFactorization(rank, solver="sgd"), restarts=SGD_EPOCHS),
     }
     experiment = Experiment(data, contenders, seeds=SEEDS, target="worst", threads=threads)
-    with ProgressBar(experiment.size) as progress:
-        results = experiment.run(on_trial=progress)
+    results = run_with_progress(experiment)
     if not any(trial.finished for trial in results.trials):
         raise ValueError(f"no fit finished: {results.trials[0].note}")
 
@@ -62,5 +61,5 @@ def demo(
 
 
 def _name_of(file: Path) -> str:
-    """With its folder, since so many data sets call their file ratings."""
+    """Return the file's name with its folder, since so many data sets call their file ratings."""
     return str(Path(*file.parts[-2:]))

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from hamsi.cli.messages import say
 from hamsi.cli.reading import RatingsLayout
 from hamsi.io.outputs import check_outputs, check_plot_suffix
+from hamsi.io.tables import Style
 
 if TYPE_CHECKING:
     from hamsi.experiments import Experiment, Results
@@ -27,7 +28,7 @@ def reproduce(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     resume: bool = True,
     stop_after: int | None = None,
-    table: Literal["text", "markdown", "latex"] = "text",
+    table: Style = "text",
     plot: Path = Path("hamsi-paper.png"),
     layout: RatingsLayout = RatingsLayout(),
 ) -> None:
@@ -60,8 +61,8 @@ def reproduce(
     check_plot_suffix(plot)
     check_outputs([output, plot], [data])
     size = str(data).lower()
-    ratings = movielens(size) if size in MOVIELENS_SIZES and not data.exists() else None
-    ratings = layout.read_ratings(data) if ratings is None else ratings
+    is_size = size in MOVIELENS_SIZES and not data.exists()
+    ratings = movielens(size) if is_size else layout.read_ratings(data)
     published = published_for(ratings)
     name = published.name if published else data.name
     experiment = paper_experiment(
@@ -72,8 +73,7 @@ def reproduce(
     results = _run(experiment, output, resume, stop_after)
     if all(trial.status == "failed" for trial in results.trials):
         raise ValueError(f"no cell ran: {results.trials[0].note}")
-    cells = paper_table(results, published)
-    print({"text": cells.text, "markdown": cells.markdown, "latex": cells.latex}[table]())
+    print(paper_table(results, published).render(table))
     plot_paper(results, plot, published)
     say(f"wrote {plot}")
 

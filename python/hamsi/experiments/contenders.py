@@ -2,16 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, is_dataclass, replace
 from functools import partial
-from typing import Any
 
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from hamsi._checks import check_choice, check_count
 from hamsi.estimator import Estimator
+from hamsi.experiments.data import Model
 from hamsi.experiments.records import ContenderFacts
 from hamsi.experiments.task import Task
 from hamsi.solvers.settings import resolve_solver
@@ -29,17 +29,18 @@ class Contender:
     Attributes:
         method: An estimator, or a function `fit(task, **settings)`: see `Task`. A solver of your
             own races as an estimator's `solver`.
-        settings: For `set_params`, or for the function. `solver__step` is the solver's `step`.
+        settings: The arguments of `set_params` or of the function. `solver__step` names the
+            solver's `step`.
         grid: Values to try for each of some settings. For each seed, the candidate that scores
             best on validation data goes on to be tested.
         restarts: Epoch limits. Each point of the curve is then a whole fit, timed from zero. This
             suits a library without callbacks, and a schedule that depends on its horizon.
     """
 
-    method: Any
+    method: Model
     _: KW_ONLY
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
+    grid: Mapping[str, Sequence[object]] = field(default_factory=dict)
     restarts: Sequence[int] = ()
 
     def __post_init__(self) -> None:
@@ -58,7 +59,7 @@ class Contender:
         self._configured({name: values[0] for name, values in self.grid.items()})
 
     def facts(self, name: str) -> ContenderFacts:
-        """What results say about this contender."""
+        """Return what results say about this contender."""
         method, settings = self.method, self.settings
         if self._is_estimator:
             method, settings = type(method), self._configured({}).get_params(deep=False)
@@ -70,15 +71,15 @@ class Contender:
             tuple(int(epochs) for epochs in self.restarts),
         )
 
-    def candidates(self, most: int) -> list[dict[str, Any]]:
-        """The grid's points, or a fixed sample of `most` of them."""
+    def candidates(self, most: int) -> list[dict[str, object]]:
+        """Return the grid's points, or a fixed sample of `most` of them. No grid has no points."""
         grid = {name: list(values) for name, values in self.grid.items()}
         if len(ParameterGrid(grid)) <= most:
-            return list(ParameterGrid(grid))
+            return list(ParameterGrid(grid)) if grid else []
         return list(ParameterSampler(grid, most, random_state=0))
 
-    def fit(self, task: Task, chosen: Mapping[str, Any]) -> Any:
-        """Fit a new model, with the settings `chosen` from the grid."""
+    def fit(self, task: Task, chosen: Mapping[str, object]) -> Model:
+        """Return a new model, fitted with the settings `chosen` from the grid."""
         with task.paused():
             method = self._configured(chosen)
             if self._is_estimator:
@@ -86,7 +87,7 @@ class Contender:
         if not self._is_estimator:
             return method(task)
         weights = {} if task.weights is None else {"sample_weight": task.weights}
-        if not _is_ours(method):
+        if not isinstance(self.method, Estimator):
             return method.fit(task.X, task.y, **weights)
 
         def watch(end: EpochEnd) -> None:
@@ -101,70 +102,52 @@ class Contender:
     def _is_estimator(self) -> bool:
         return hasattr(self.method, "get_params") and hasattr(self.method, "fit")
 
-    def _configured(self, chosen: Mapping[str, Any]) -> Any:
+    def _configured(self, chosen: Mapping[str, object]) -> Model:
+        """Return a copy of the estimator, or the function, with all its settings applied."""
         settings = {**self.settings, **chosen}
         if not self._is_estimator:
-            return _bind(self.method, settings)
+            try:
+                inspect.signature(self.method).bind(None, **settings)
+            except TypeError as error:
+                raise TypeError(f"{spell(self.method)}(task, **settings): {error}") from None
+            return partial(self.method, **settings)
         estimator = clone(self.method)
         nested = [key for key in settings if key.startswith(SOLVER_PREFIX)]
-        if not (nested and _is_ours(estimator)):
+        if not (nested and isinstance(self.method, Estimator) and hasattr(estimator, "solver")):
             return estimator.set_params(**settings)
-        of_solver = {key.removeprefix(SOLVER_PREFIX): settings.pop(key) for key in nested}
+        changes = {key.removeprefix(SOLVER_PREFIX): settings.pop(key) for key in nested}
         solver = resolve_solver(estimator.set_params(**settings).solver)
-        return estimator.set_params(solver=_changed(solver, of_solver))
+        if not is_dataclass(solver):
+            raise TypeError(f"{SOLVER_PREFIX} settings need a solver that is a dataclass")
+        for name in changes:
+            check_choice("a setting of the solver", name, [each.name for each in fields(solver)])
+        return estimator.set_params(solver=replace(solver, **changes))
 
 
-def _is_ours(estimator: object) -> bool:
-    return isinstance(estimator, Estimator)
-
-
-def _bind(function: Callable[..., Any], settings: Mapping[str, Any]) -> Callable[[Task], Any]:
-    try:
-        inspect.signature(function).bind(None, **settings)
-    except TypeError as error:
-        raise TypeError(f"{spell(function)}(task, **settings): {error}") from None
-    return partial(function, **settings)
-
-
-def _changed(solver: Any, settings: Mapping[str, Any]) -> Any:
-    if not is_dataclass(solver) or isinstance(solver, type):
-        raise TypeError(f"{SOLVER_PREFIX} settings need a solver that is a dataclass")
-    for name in settings:
-        check_choice("a setting of the solver", name, [each.name for each in fields(solver)])
-    return replace(solver, **settings)
-
-
-def _settings_from(task: Task, estimator: Any) -> dict[str, Any]:
-    """The task's seed and limits. An estimator keeps its own `n_jobs`, and any tighter limit."""
+def _settings_from(task: Task, estimator: Model) -> dict[str, object]:
+    """Return the task's seed and limits. An estimator keeps its `n_jobs`, and any tighter limit."""
     own = estimator.get_params(deep=False)
-    settings: dict[str, Any] = {
-        "random_state": task.seed,
-        "n_jobs": own.get("n_jobs") or task.threads,
-    }
+    settings = {"random_state": task.seed, "n_jobs": own.get("n_jobs") or task.threads}
     if isinstance(estimator, Estimator):
         limits = {"max_epochs": task.budget.epochs, "time_limit": task.budget.seconds}
-        settings |= {name: min(own[name] or most, most) for name, most in limits.items() if most}
-        settings["verbose"] = bool(own["verbose"])
+        settings |= {key: min(own.get(key) or most, most) for key, most in limits.items() if most}
+        settings["verbose"] = bool(own.get("verbose"))
     elif task.budget.epochs:
         settings["max_iter"] = task.budget.epochs
     return {name: value for name, value in settings.items() if name in own}
 
 
-def spell(value: Any) -> str:
-    """Like `repr`, but the same in every process, so that results can be resumed."""
+def spell(value: object) -> str:
+    """Return a `repr` that is the same in every process, so that results can be resumed."""
     if inspect.isroutine(value) or isinstance(value, type):
         return str(value.__qualname__)
-    if repr(value) == object.__repr__(value):
+    if (text := repr(value)) == object.__repr__(value):
         public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
         arguments = ", ".join(f"{name}={setting!r}" for name, setting in public.items())
-        return _without_addresses(f"{type(value).__name__}({arguments})")
-    return _without_addresses(repr(value))
-
-
-def spell_each(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Spell each value."""
-    return {name: spell(value) for name, value in settings.items()}
-
-
-def _without_addresses(text: str) -> str:
+        text = f"{type(value).__name__}({arguments})"
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+
+
+def spell_each(settings: Mapping[str, object]) -> dict[str, str]:
+    """Return the settings with each value spelled."""
+    return {name: spell(value) for name, value in settings.items()}

@@ -1,27 +1,22 @@
-"""Data sets x contenders x seeds, run fairly."""
+"""Runs every contender on every data set and seed, under the same conditions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from numbers import Real
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal
 
-from hamsi._checks import check_choice, check_count, check_number
+from hamsi._checks import check_count, check_number
 from hamsi._native.threads import MAX_JOBS, default_jobs
-from hamsi._types import PathLike
+from hamsi._types import Data, PathLike
 from hamsi.experiments.contenders import Contender
-from hamsi.experiments.data import DataSet
+from hamsi.experiments.data import DataSet, Model
 from hamsi.experiments.data.ratings import RatingsData
 from hamsi.experiments.machine import this_machine
-from hamsi.experiments.records import WORST, Budget, Design, Status, Target, Trial
+from hamsi.experiments.records import Budget, Design, Stage, Status, Target, Trial, TrialKey
 from hamsi.experiments.results import Results
-from hamsi.experiments.resuming import trials_to_resume
-from hamsi.experiments.trial import Heat
+from hamsi.experiments.trial import Conditions
 from hamsi.io.outputs import check_outputs
-
-# A trial's data set, contender, seed, stage and repeat.
-Key = tuple[str, str, int, str, int]
 
 
 class Experiment:
@@ -29,24 +24,28 @@ class Experiment:
 
     Args:
         data: A data set such as `RatingsData`, or a list of them. Plain ratings will do.
-        contenders: By name: each is an estimator, a function of a `Task`, or a `Contender`.
-        seeds: Each gives a split of the data, and seeds every contender.
-        repeats: Fits for each seed, for steadier timings.
+        contenders: A dict by name. Each is an estimator, a function of a `Task`, or a `Contender`.
+        seeds: Each seed gives a split of the data, and seeds every contender.
+        repeats: The number of fits for each seed, for steadier timings.
         seconds, epochs: The budget of one fit. A contender may stop sooner by its own rules.
         target: The score to time. A contender's name stands for its final score on the same
             seed, and "worst" for the worst final score. A mapping gives one for each data set.
-        threads: For every contender. None takes the cores that the process may use.
+        threads: How many threads each contender may use. None takes all the usable cores.
         candidates: The most points of its grid that any contender may try, each under the budget.
         spacing: Each scored epoch is about this many times the one before. 1 scores every epoch,
             and None only the finished model, which disturbs a timing least.
         warm_up: The epochs of an untimed fit before each trial, which wakes the cores and lets a
             library compile itself.
+
+    Example:
+        >>> contenders = {name: MatrixFactorization(solver=name) for name in ("hamsi", "sgd")}
+        >>> print(Experiment(ratings, contenders, target="worst").run())
     """
 
     def __init__(
         self,
-        data: Any,
-        contenders: Mapping[str, Any],
+        data: Data,
+        contenders: Mapping[str, Model],
         *,
         seeds: Iterable[int] = (0, 1, 2),
         repeats: int = 1,
@@ -81,21 +80,21 @@ class Experiment:
             tuple(check_count("each seed", seed, 0, 2**32 - 1) for seed in seeds),
             check_count("repeats", repeats),
             Budget(seconds, epochs),
-            self._targets(target),
+            {},
             check_count("candidates", candidates),
             spacing,
             check_count("warm_up", warm_up, 0),
         )
         _check_distinct("data set", [facts.name for facts in self.design.data])
         _check_distinct("contender", list(self.contenders))
-        _check_distinct("seed", list(self.design.seeds))
+        _check_distinct("seed", self.design.seeds)
+        self.design = self.design.with_target(target)
 
     @property
     def size(self) -> int:
         """The number of trials, searches included."""
         design = self.design
-        grids = [each for each in self.contenders.values() if each.grid]
-        searches = sum(len(each.candidates(design.candidates)) for each in grids)
+        searches = sum(len(each.candidates(design.candidates)) for each in self.contenders.values())
         finals = design.repeats * len(self.contenders)
         return len(self.data) * len(design.seeds) * (searches + finals)
 
@@ -106,7 +105,7 @@ class Experiment:
         resume: bool = True,
         on_trial: Callable[[Results], object] | None = None,
     ) -> Results:
-        """Run the trials, with the contenders taking turns.
+        """Run the trials, with the contenders taking turns, and return the results.
 
         Args:
             path: A JSON file that is rewritten after every trial.
@@ -118,89 +117,92 @@ class Experiment:
         if path is not None:
             check_outputs([Path(path)], [file for data in self.data for file in data.files])
             if resume and Path(path).exists():
-                results = replace(results, trials=trials_to_resume(path, results))
+                saved = Results.load(path)
+                if change := next(_changes(saved, results), None):
+                    raise ValueError(
+                        f"cannot resume {path}, since {change}; write to another file, or start "
+                        "again (resume=False, or --no-resume)"
+                    )
+                results = replace(results, trials=saved.trials)
             results.save(path)
         done = {_key(trial): trial for trial in results.trials}
-        for data in self.data:
-            for seed in self.design.seeds:
-                for trial in self._missing_trials(data, seed, done):
-                    done[_key(trial)] = trial
-                    results = replace(results, trials=tuple(done.values()))
-                    if path is not None:
-                        results.save(path)
-                    if on_trial:
-                        on_trial(results)
+        for data, seed in product(self.data, self.design.seeds):
+            for trial in self._missing_trials(data, seed, done):
+                done[_key(trial)] = trial
+                results = replace(results, trials=tuple(done.values()))
+                if path is not None:
+                    results.save(path)
+                if on_trial:
+                    on_trial(results)
         return results
 
     def _missing_trials(
-        self, data: DataSet, seed: int, done: Mapping[Key, Trial]
+        self, data: DataSet, seed: int, done: Mapping[TrialKey, Trial]
     ) -> Iterator[Trial]:
-        """Run them one by one. The caller adds each to `done` before it asks for the next."""
-        heat = cache(partial(self._heat, data, seed))
-        chosen: dict[str, Mapping[str, Any]] = {}
-        for name, contender in self.contenders.items():
-            candidates = contender.candidates(self.design.candidates) if contender.grid else []
-            keys = [(data.facts.name, name, seed, "search", n) for n in range(len(candidates))]
-            for key, candidate in zip(keys, candidates, strict=True):
-                if key not in done:
-                    yield heat("search").run(name, contender, candidate, key[-1])
-            if not candidates:
-                chosen[name] = {}
-            elif (best := _best(data, [done[key] for key in keys])) is not None:
-                chosen[name] = candidates[best]
-        heat.cache_clear()
+        """Run and yield the trials that `done` lacks. The caller adds each to it at once."""
+        design, place, metric = self.design, data.facts.name, data.facts.metric()
 
-        for repeat in range(self.design.repeats):
+        @lru_cache(maxsize=1)  # A split is made only when it is needed, and only one is kept.
+        def conditions(stage: Stage) -> Conditions:
+            split = data.split(seed, search=stage == "search")
+            return Conditions(split, metric, design, self.threads)
+
+        chosen: dict[str, Mapping[str, object]] = {}
+        for name, contender in self.contenders.items():
+            candidates, losses = contender.candidates(design.candidates), {}
+            for number, candidate in enumerate(candidates):
+                if (key := TrialKey(place, name, seed, "search", number)) not in done:
+                    yield conditions("search").run(key, contender, candidate)
+                if done[key].finished:
+                    losses[number] = metric.loss(done[key].last.scores[metric.name])
+            if losses or not candidates:
+                chosen[name] = candidates[min(losses, key=losses.__getitem__)] if losses else {}
+
+        for repeat in range(design.repeats):
             for name in self._turns(seed, repeat):
-                final = (data.facts.name, name, seed, "final", repeat)
-                if final in done:
+                if (key := TrialKey(place, name, seed, "final", repeat)) in done:
                     continue
                 if name in chosen:
-                    yield heat("final").run(name, self.contenders[name], chosen[name], repeat)
+                    yield conditions("final").run(key, self.contenders[name], chosen[name])
                 else:
-                    first = done[data.facts.name, name, seed, "search", 0]
+                    first = done[TrialKey(place, name, seed, "search", 0)]
                     note = f"no candidate of its grid finished; the first: {first.note}"
-                    yield Trial(*final[:3], "final", repeat, Status.FAILED, (), note=note)
-
-    def _heat(self, data: DataSet, seed: int, stage: Literal["search", "final"]) -> Heat:
-        split = data.split(seed, search=stage == "search")
-        heat = Heat(data.facts, split, seed, stage, self.threads, self.design.budget)
-        if stage == "search":
-            return heat
-        return replace(heat, spacing=self.design.spacing, warm_up=self.design.warm_up)
+                    yield Trial(*key, Status.FAILED, (), note=note)
 
     def _turns(self, seed: int, repeat: int) -> list[str]:
-        """Each round starts one later and goes the other way, which varies who follows whom."""
+        """Return a round's order, which starts one later than the last and goes the other way."""
         names, count = list(self.contenders), self.design.seeds.index(seed) + repeat
         direction = -1 if count % 2 else 1
         return [names[(count + direction * turn) % len(names)] for turn in range(len(names))]
 
-    def _targets(self, target: Target | Mapping[str, Target] | None) -> dict[str, Target]:
-        names = [each.facts.name for each in self.data]
-        if target is None:
-            return {}
-        targets = dict(target) if isinstance(target, Mapping) else dict.fromkeys(names, target)
-        for name, each in targets.items():
-            check_choice("a target's data set", name, names)
-            if isinstance(each, Real):
-                targets[name] = check_number("target", each)
-            else:
-                check_choice("target, unless it is a score,", each, [*self.contenders, WORST])
-        return targets
+
+def _key(trial: Trial) -> TrialKey:
+    return TrialKey(trial.data, trial.contender, trial.seed, trial.stage, trial.repeat)
 
 
-def _key(trial: Trial) -> Key:
-    return trial.data, trial.contender, trial.seed, trial.stage, trial.repeat
+def _changes(saved: Results, wanted: Results) -> Iterator[str]:
+    """Yield each reason why the saved trials are not those that would be run now."""
+    old, new = saved.design, wanted.design
+    for data in old.data:
+        if data in new.data:
+            continue
+        if any(replace(data, draw=each.draw) == each for each in new.data):
+            yield f"its version of hamsi drew other test rows of {data.name!r} from each seed"
+        yield f"the data set {data.name!r} has changed or gone"
+    for name, value in vars(saved.machine).items():
+        if value != getattr(wanted.machine, name):
+            yield f"it ran with other {name.replace('_', ' ')}: {value}"
+    for name in ("budget", "candidates", "spacing", "warm_up"):
+        if getattr(old, name) != getattr(new, name):
+            yield f"its {name} was {getattr(old, name)}"
+    for contender in old.contenders:
+        if contender not in new.contenders:
+            yield f"the contender {contender.name!r} has changed or gone"
+    if not set(old.seeds) <= set(new.seeds) or old.repeats > new.repeats:
+        yield f"it has the seeds {list(old.seeds)} and {old.repeats} repeats"
 
 
-def _best(data: DataSet, searches: list[Trial]) -> int | None:
-    """The number of the best candidate, if any finished."""
-    metric = data.facts.metric()
-    losses = {t.repeat: metric.loss(t.last.scores[metric.name]) for t in searches if t.finished}
-    return min(losses, key=losses.__getitem__, default=None)
-
-
-def _check_distinct(kind: str, values: list[Any]) -> None:
+def _check_distinct(kind: str, values: Sequence[object]) -> None:
     if not values:
         raise ValueError(f"an experiment needs at least one {kind}")
     for value in values:

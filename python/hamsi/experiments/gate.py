@@ -1,19 +1,23 @@
 """Judges whether new results are worse than old ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 
 from hamsi._checks import check_number
-from hamsi.experiments.changes import Change, Pairs, cost_change, score_change
-from hamsi.experiments.records import DataFacts, Trial
+from hamsi.experiments.changes import Change, cost_change, score_change
+from hamsi.experiments.records import Cost, DataFacts, Design, Trial
 from hamsi.experiments.results import Results
-from hamsi.experiments.tables import duration
-from hamsi.io.tables import Table
+from hamsi.io.tables import Table, duration
 
-# Costs are measured to a score this much worse than the final one.
-TARGET_SLACK = 0.005
+OTHER_ROWS = "the test rows differ"
+OTHER_ROWS_NOTE = (
+    "The test rows differ because the two runs' versions of hamsi draw other rows from the same "
+    "seed. Make a new baseline with this version (hamsi bench --no-resume), or give both versions "
+    "the test rows as a file."
+)
 
 
 class Verdict(IntEnum):
@@ -30,7 +34,7 @@ class Verdict(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """The verdict on one figure of one contender. Without a change, `subject` says it all."""
+    """The verdict on one figure of one contender. If no figure was measured, `subject` says why."""
 
     data: str
     contender: str
@@ -54,12 +58,9 @@ class Comparison:
         return next((verdict for verdict in order if verdict in found), Verdict.FINE)
 
     def table(self) -> Table:
-        """A row for each finding."""
+        """Return a table with a row for each finding."""
         header = ["data", "contender", "figure", "old", "new", "worse by", "range", "verdict"]
-        rows = [
-            [each.data, each.contender, each.subject, *_cells(each), str(each.verdict)]
-            for each in self.findings
-        ]
+        rows = [[f.data, f.contender, f.subject, *_cells(f), str(f.verdict)] for f in self.findings]
         return Table(f"Verdict: {self.verdict}", [header, *rows], "lllrrrrl", self.notes)
 
     def __repr__(self) -> str:
@@ -81,77 +82,84 @@ def compare(
     and by no more than twice that at the harsh end. Otherwise it is too noisy to tell.
 
     Args:
+        old, new: The results before and after a change.
         score_threshold: The fraction by which the main metric, such as RMSE, may worsen.
         time_threshold: The fraction by which seconds and passes may grow.
         score_only: Whether to leave seconds and passes unjudged.
+
+    Returns:
+        The findings and their `verdict`, which print as a table.
     """
     check_number("score_threshold", score_threshold)
     check_number("time_threshold", time_threshold)
-    notes = list(_changed_settings(old, new))
-    costs = [] if score_only else ["passes", "seconds"]
-    if costs and str(old.machine) != str(new.machine):
-        costs.remove("seconds")
+    notes, findings = list(_changed_settings(old.design, new.design)), []
+    costs: dict[Cost, float] = {} if score_only else {"passes": time_threshold}
+    if costs and str(old.machine) == str(new.machine):
+        costs["seconds"] = time_threshold
+    elif costs:
         notes.append(f"Time is not judged, since {old.machine} is not {new.machine}")
-    judge = _Judge(old, new, score_threshold, dict.fromkeys(costs, time_threshold))
-    return Comparison(tuple(judge.findings()), tuple(notes))
+    names = dict.fromkeys(each.name for each in old.design.contenders + new.design.contenders)
+    for data in {each.name: each for each in old.design.data + new.design.data}.values():
+        if obstacle := _obstacle(old.design, new.design, data):
+            findings.append(Finding(data.label, "all", obstacle, Verdict.NOT_COMPARABLE))
+            continue
+        for name in names:
+            findings += _judge(old, new, data, name, score_threshold, costs)
+    if any(finding.subject == OTHER_ROWS for finding in findings):
+        notes.append(OTHER_ROWS_NOTE)
+    return Comparison(tuple(findings), tuple(notes))
 
 
-@dataclass(frozen=True)
-class _Judge:
-    old: Results
-    new: Results
-    score_threshold: float
-    cost_thresholds: dict[str, float]
+def _obstacle(old: Design, new: Design, data: DataFacts) -> str | None:
+    """Return the reason why the scores on this data set cannot be compared, if there is one."""
+    earlier = next((each for each in old.data if each.name == data.name), data)
+    shared = {each.name for each in old.data} & {each.name for each in new.data}
+    differences = {
+        "the other results lack this data": not shared,
+        "the data differs": earlier.fingerprint != data.fingerprint,
+        "the split differs": earlier.splitting != data.splitting,
+        OTHER_ROWS: earlier.draw != data.draw,
+        "the metric differs": earlier.metric() != data.metric(),
+        "the budget differs": old.budget != new.budget,
+        "no seed is in both": not set(old.seeds) & set(new.seeds),
+    }
+    return next((reason for reason, holds in differences.items() if holds), None)
 
-    def findings(self) -> Iterator[Finding]:
-        designs = self.old.design, self.new.design
-        sets = {data.name: data for design in designs for data in design.data}
-        names = dict.fromkeys(each.name for design in designs for each in design.contenders)
-        for data in sets.values():
-            if obstacle := self._obstacle(data):
-                yield Finding(data.label, "all", obstacle, Verdict.NOT_COMPARABLE)
-                continue
-            for name in names:
-                yield from self._of_contender(data, name)
 
-    def _obstacle(self, data: DataFacts) -> str | None:
-        old, new = self.old.design, self.new.design
-        if not {each.name for each in old.data} & {each.name for each in new.data}:
-            return "the other results lack this data"
-        earlier = next((each for each in old.data if each.name == data.name), data)
-        differences = {
-            "the data differs": earlier.fingerprint != data.fingerprint,
-            "the split differs": earlier.splitting != data.splitting,
-            "the metric differs": earlier.metric() != data.metric(),
-            "the budget differs": old.budget != new.budget,
-            "no seed is in both": not set(old.seeds) & set(new.seeds),
-        }
-        return next((reason for reason, holds in differences.items() if holds), None)
-
-    def _of_contender(self, data: DataFacts, name: str) -> Iterator[Finding]:
-        def finding(subject: str, verdict: Verdict, change: Change | None = None) -> Finding:
-            return Finding(data.label, name, subject, verdict, change)
-
-        before, after = (_finals(results, data.name, name) for results in (self.old, self.new))
-        planned = len(self.new.design.seeds) * self.new.design.repeats
-        if bad := [trial for trial in after if not trial.finished]:
-            yield finding(f"{bad[0].status} in {len(bad)} of {len(after)} trials", Verdict.WORSE)
-        elif len(after) < planned:
-            if before or _planned(self.new, data.name, name):
-                yield finding(f"missing: {len(after)} of {planned} trials ran", Verdict.WORSE)
-        elif not _planned(self.old, data.name, name):
-            yield finding("new, with nothing to compare", Verdict.FINE)
-        elif not (pairs := _pair_by_seed(before, after)):
-            mended = any(not trial.finished for trial in before)
-            subject = "did not finish before" if mended else "the old results are unfinished"
-            yield finding(subject, Verdict.FINE if mended else Verdict.NOT_COMPARABLE)
-        else:
-            metric = data.metric()
-            score = score_change(pairs, metric)
-            yield finding(metric.label, _verdict(score, self.score_threshold), score)
-            for cost, threshold in self.cost_thresholds.items():
-                if change := cost_change(pairs, metric, cost, TARGET_SLACK):
-                    yield finding(f"{cost} to target", _verdict(change, threshold), change)
+def _judge(
+    old: Results,
+    new: Results,
+    data: DataFacts,
+    name: str,
+    score_threshold: float,
+    cost_thresholds: Mapping[Cost, float],
+) -> Iterator[Finding]:
+    """Yield the findings on one contender."""
+    finding, metric = partial(Finding, data.label, name), data.metric()
+    before, after = (_finals(results, data.name, name) for results in (old, new))
+    ran, planned = after or [], len(new.design.seeds) * new.design.repeats
+    finished = [trial for trial in before or () if trial.finished]
+    pairs = [
+        ([t for t in finished if t.seed == seed], [t for t in ran if t.seed == seed])
+        for seed in sorted({t.seed for t in finished} & {t.seed for t in ran})
+    ]
+    if bad := [trial for trial in ran if not trial.finished]:
+        yield finding(f"{bad[0].status} in {len(bad)} of {len(ran)} trials", Verdict.WORSE)
+    elif len(ran) < planned:
+        if before or after is not None:
+            yield finding(f"missing: {len(ran)} of {planned} trials ran", Verdict.WORSE)
+    elif before is None:
+        yield finding("new, with nothing to compare", Verdict.FINE)
+    elif not pairs and len(finished) < len(before):
+        yield finding("did not finish before", Verdict.FINE)
+    elif not pairs:
+        yield finding("the old results are unfinished", Verdict.NOT_COMPARABLE)
+    else:
+        score = score_change(pairs, metric)
+        yield finding(metric.label, _verdict(score, score_threshold), score)
+        for cost, threshold in cost_thresholds.items():
+            if change := cost_change(pairs, metric, cost):
+                yield finding(f"{cost} to target", _verdict(change, threshold), change)
 
 
 def _verdict(change: Change, threshold: float) -> Verdict:
@@ -160,31 +168,17 @@ def _verdict(change: Change, threshold: float) -> Verdict:
     return Verdict.FINE if change.high <= 2 * threshold else Verdict.TOO_NOISY
 
 
-def _planned(results: Results, data: str, contender: str) -> bool:
-    design = results.design
-    has_data = any(each.name == data for each in design.data)
-    return has_data and any(each.name == contender for each in design.contenders)
+def _finals(results: Results, data: str, contender: str) -> list[Trial] | None:
+    """Return a contender's final trials, or None if the experiment did not plan any."""
+    has_data = any(each.name == data for each in results.design.data)
+    has_contender = any(each.name == contender for each in results.design.contenders)
+    return results.finals(data, contender) if has_data and has_contender else None
 
 
-def _finals(results: Results, data: str, contender: str) -> list[Trial]:
-    return results.finals(data, contender) if _planned(results, data, contender) else []
-
-
-def _pair_by_seed(old: list[Trial], new: list[Trial]) -> Pairs:
-    seeds = {trial.seed for trial in old if trial.finished} & {trial.seed for trial in new}
-    return {
-        seed: (
-            [trial for trial in old if trial.seed == seed and trial.finished],
-            [trial for trial in new if trial.seed == seed],
-        )
-        for seed in sorted(seeds)
-    }
-
-
-def _changed_settings(old: Results, new: Results) -> Iterator[str]:
-    """They are no obstacle: a change of defaults is just what the gate is there to judge."""
-    earlier = {each.name: each.settings for each in old.design.contenders}
-    for contender in new.design.contenders:
+def _changed_settings(old: Design, new: Design) -> Iterator[str]:
+    """Yield a note on each changed setting. Such a change is just what the gate has to judge."""
+    earlier = {each.name: each.settings for each in old.contenders}
+    for contender in new.contenders:
         for key, value in contender.settings.items():
             if (was := earlier.get(contender.name, {}).get(key, value)) != value:
                 yield f"{contender.name}: {key} was {was}, and is now {value}"
@@ -193,9 +187,8 @@ def _changed_settings(old: Results, new: Results) -> Iterator[str]:
 def _cells(finding: Finding) -> list[str]:
     if (change := finding.change) is None:
         return [""] * 4
-    spell = duration if finding.subject.startswith("seconds") else "{:.4f}".format
-    if finding.subject.startswith("passes"):
-        spell = "{:.1f}".format
+    formats = {"seconds to target": duration, "passes to target": "{:.1f}".format}
+    spell = formats.get(finding.subject, "{:.4f}".format)
     bounded = change.low > -1 and math.isfinite(change.high)
     noise = f"{change.low:+.2%} to {change.high:+.2%}" if bounded else "unknown"
     return [spell(change.old), spell(change.new), f"{change.worsening:+.2%}", noise]

@@ -7,20 +7,20 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-import hamsi
 from hamsi._native import LEVEL
+from hamsi._version import __version__
 from hamsi.experiments.records import Machine
 
 
 def this_machine(threads: int) -> Machine:
-    """The facts that a timing depends on."""
-    versions = {"hamsi": hamsi.__version__, "python": platform.python_version()}
+    """Return the facts that a timing depends on."""
+    versions = {"hamsi": __version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
     return Machine(_cpu(), LEVEL, threads, f"{platform.system()} {platform.machine()}", versions)
 
 
 def seconds_waited() -> float:
-    """How long this process's threads have been ready to run without a core. Only Linux says."""
+    """Return how long this process's threads have waited for a core. Only Linux counts it."""
     waits = []
     for thread in Path("/proc/self/task").glob("*/schedstat"):
         with suppress(OSError):  # The thread has just ended.

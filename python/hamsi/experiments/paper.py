@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from hamsi.data.ratings import Ratings
 from hamsi.experiments.contenders import Contender
+from hamsi.experiments.data import Model
 from hamsi.experiments.data.ratings import RatingsData
 from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.task import Task
@@ -32,7 +33,7 @@ class Published:
     """One data set's final errors in Birbil's lecture slides (github.com/sibirbil/VBYO).
 
     Attributes:
-        counts: Its ratings, users and items.
+        counts: The numbers of its ratings, users and items.
         rows: For each method and order, an RMSE for each of `SCHEMES`.
     """
 
@@ -80,18 +81,18 @@ PUBLISHED = (
 
 
 def published_for(ratings: Ratings) -> Published | None:
-    """The figures of the MovieLens set that has these counts, if one has."""
+    """Return the figures of the MovieLens set with these ratings' counts, if there is one."""
     counts = len(ratings), len(ratings.user_ids), len(ratings.item_ids)
     return next((each for each in PUBLISHED if each.counts == counts), None)
 
 
 def seconds_for(rating_count: int) -> float:
-    """The paper's time for a cell, on its data set that is nearest in size."""
+    """Return the paper's time for a cell, on its data set that is nearest in size."""
     return min(PUBLISHED, key=lambda each: abs(each.counts[0] - rating_count)).seconds
 
 
 def cell_name(method: Method, order: Order, scheme: Scheme) -> str:
-    """The name of a cell's contender."""
+    """Return the name of a cell's contender."""
     return f"{METHODS[method]}, {order}, {scheme}"
 
 
@@ -104,11 +105,11 @@ def paper_experiment(
     threads: int | None = None,
     seed: int = 0,
 ) -> Experiment:
-    """The paper's 20 cells, then our default HAMSI and tuned SGD on the same plain objective.
+    """Return a race of the paper's 20 cells, our default HAMSI and tuned SGD on one objective.
 
     Each is scored by its unclipped RMSE on all the ratings, which it is also fitted to.
     """
-    contenders: dict[str, Any] = {
+    contenders: dict[str, Model] = {
         cell_name(method, order, scheme): MatrixFactorization.published(
             rank, method, scheme=scheme, order=order, time_limit=None
         )
@@ -125,8 +126,8 @@ def paper_experiment(
     )
 
 
-def tuned_sgd(task: Task, rank: int) -> Any:
-    """SGD whose step falls to zero over the budget, from the best of `SGD_STEPS`.
+def tuned_sgd(task: Task, rank: int) -> Model:
+    """Fit by SGD whose step falls to zero over the budget, from the best of `SGD_STEPS`.
 
     Short pilot fits, off the clock, choose the step. `Contender.grid` would choose it on
     validation data, which rewards the step that fits the training ratings least.
@@ -151,5 +152,5 @@ def tuned_sgd(task: Task, rank: int) -> Any:
 
 
 def _plain_model(rank: int, **settings: Any) -> MatrixFactorization:
-    """The paper's objective, with our own start and no test of convergence."""
+    """Return a model with the paper's objective, our own start and no test of convergence."""
     return MatrixFactorization(rank, penalty=0.0, biases=False, tol=0.0, verbose=False, **settings)

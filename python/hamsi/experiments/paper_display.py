@@ -7,17 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from hamsi._types import PathLike
-from hamsi.experiments.paper import (
-    METHODS,
-    ORDERS,
-    OUR_HAMSI,
-    OUR_SGD,
-    SCHEMES,
-    Method,
-    Order,
-    Published,
-    cell_name,
-)
+from hamsi.experiments import paper
+from hamsi.experiments.paper import METHODS, ORDERS, OUR_HAMSI, OUR_SGD, SCHEMES, Published
 from hamsi.experiments.plots import COLOURS, X_LABELS, label_log_axis
 from hamsi.experiments.records import Status, Trial
 from hamsi.experiments.results import Results
@@ -25,16 +16,17 @@ from hamsi.io.tables import Table
 from hamsi.training.plots import canvas
 
 FIGURE_SIZE = (9.6, 4.4)
-ORDER_DASHES: dict[Order, str] = {"cyclic": "-", "random": "--"}
+ORDER_DASHES: dict[paper.Order, str] = {"cyclic": "-", "random": "--"}
 OUR_STYLES = {OUR_HAMSI: "black", OUR_SGD: "0.55"}
+NOTED = Status.FAILED, Status.OUT_OF_TIME
 
 
 def paper_table(results: Results, published: Published | None = None) -> Table:
-    """The final training RMSE of each cell, with the published one in brackets."""
+    """Return the final training RMSE of each cell, with the published one in brackets."""
     trials = {trial.contender: trial for trial in results.finals()}
     rows = [["method", "order", *SCHEMES]]
     for method, order in product(METHODS, ORDERS):
-        cells = [_cell(trials.get(cell_name(method, order, scheme))) for scheme in SCHEMES]
+        cells = [_cell(trials.get(paper.cell_name(method, order, scheme))) for scheme in SCHEMES]
         if published:
             theirs = published.rows[method, order]
             cells = [f"{cell} ({rmse:.4f})" for cell, rmse in zip(cells, theirs, strict=True)]
@@ -53,7 +45,7 @@ def paper_table(results: Results, published: Published | None = None) -> Table:
     notes.append("The last two rows are not the paper's: our solvers on the same plain objective.")
     if any(map(_has_diverged, trials.values())):
         notes.append("The paper's steps are absolute, and too long for many other data sets.")
-    notes += [f"{t.contender}: {t.note}" for t in trials.values() if t.status is Status.FAILED]
+    notes += [f"{t.contender}: {t.note}" for t in trials.values() if t.status in NOTED]
     title = f"{data.label}: training RMSE after {results.design.budget}"
     return Table(title, rows, "ll" + "r" * len(SCHEMES), notes)
 
@@ -78,7 +70,7 @@ def plot_paper(results: Results, path: PathLike, published: Published | None = N
 
 
 def _draw_method(
-    ax: Axes, method: Method, trials: dict[str, Trial], published: Published | None
+    ax: Axes, method: paper.Method, trials: dict[str, Trial], published: Published | None
 ) -> None:
     def curve(name: str) -> tuple[list[float], list[float]]:
         points = trials[name].checkpoints if name in trials else ()
@@ -86,7 +78,7 @@ def _draw_method(
 
     for order, (column, scheme) in product(ORDERS, enumerate(SCHEMES)):
         colour, label = COLOURS[column], scheme if order == "cyclic" else None
-        seconds, errors = curve(cell_name(method, order, scheme))
+        seconds, errors = curve(paper.cell_name(method, order, scheme))
         ax.plot(seconds, errors, color=colour, ls=ORDER_DASHES[order], lw=1.1, label=label)
         if published:
             ax.plot(published.seconds, published.rows[method, order][column], "x", color=colour)
@@ -99,7 +91,7 @@ def _draw_method(
 
 
 def _has_diverged(trial: Trial) -> bool:
-    """Steps that are too long can also leave an error that is finite, but above the first."""
+    """Return whether the error is infinite or above the first, as after too long steps."""
     errors = [point.scores["rmse"] for point in trial.checkpoints]
     return trial.status is Status.DIVERGED or (trial.finished and errors[-1] > errors[0])
 

@@ -1,15 +1,22 @@
 """What an experiment records. Its JSON file holds exactly these."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Literal
+from numbers import Real
+from typing import Literal, NamedTuple, Self
 
-from hamsi._checks import check_count, check_number
+from msgspec import UNSET, UnsetType
 
-# A score, a contender whose final score is to be matched, or WORST.
+from hamsi._checks import check_choice, check_count, check_number
+
+# A target is a score, a contender whose final score is to be matched, or WORST.
 Target = float | str
 WORST = "worst"
+Stage = Literal["search", "final"]
+Cost = Literal["seconds", "passes"]
+COSTS: tuple[Cost, ...] = ("seconds", "passes")
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Metric:
     lower_is_better: bool = True
 
     def loss(self, score: float) -> float:
-        """The score, with the sign that makes lower better."""
+        """Return the score, with the sign that makes lower better."""
         return score if self.lower_is_better else -score
 
 
@@ -57,6 +64,8 @@ class DataFacts:
         fingerprint: A hash of the rows, in their order.
         splitting: How the rows are divided. Scores compare only if this agrees.
         metrics: The first is the main one: searches, targets, tables and the gate use it.
+        draw: A hash that changes whenever a seed would hold out other test rows. It is unset if
+            no test rows are drawn, and in files from hamsi 0.1.0, which drew them in another way.
     """
 
     name: str
@@ -65,6 +74,7 @@ class DataFacts:
     splitting: str
     metrics: tuple[Metric, ...]
     synthetic: bool = False
+    draw: str | UnsetType = UNSET
 
     @property
     def label(self) -> str:
@@ -73,7 +83,7 @@ class DataFacts:
         return f"{self.name} (synthetic)" if unsaid else self.name
 
     def metric(self, name: str | None = None) -> Metric:
-        """The metric of this name, or the main one."""
+        """Return the metric of this name, or the main one."""
         for metric in self.metrics:
             if name in (None, metric.name):
                 return metric
@@ -105,6 +115,20 @@ class Design:
     candidates: int
     spacing: float | None
     warm_up: int = 0
+
+    def with_target(self, target: Target | Mapping[str, Target] | None) -> Self:
+        """Return this design with one target for all data sets, or with one for each."""
+        names, contenders = [d.name for d in self.data], [c.name for c in self.contenders]
+        if target is None:
+            return replace(self, targets={})
+        targets = dict(target) if isinstance(target, Mapping) else dict.fromkeys(names, target)
+        for name, each in targets.items():
+            check_choice("a target's data set", name, names)
+            if isinstance(each, Real) and math.isfinite(each):
+                targets[name] = float(each)
+            else:
+                check_choice("target, unless it is a score,", each, [*contenders, WORST])
+        return replace(self, targets=targets)
 
 
 @dataclass(frozen=True)
@@ -145,7 +169,18 @@ class Status(StrEnum):
 
     FINISHED = "finished"
     DIVERGED = "diverged"
+    OUT_OF_TIME = "out of time"  # The budget ended before the fit had any model to return.
     FAILED = "failed"
+
+
+class TrialKey(NamedTuple):
+    """The first fields of a `Trial`, which tell it from the experiment's other trials."""
+
+    data: str
+    contender: str
+    seed: int
+    stage: Stage
+    repeat: int
 
 
 @dataclass(frozen=True)
@@ -163,7 +198,7 @@ class Trial:
     data: str
     contender: str
     seed: int
-    stage: Literal["search", "final"]
+    stage: Stage
     repeat: int
     status: Status
     checkpoints: tuple[Checkpoint, ...]
@@ -184,8 +219,13 @@ class Trial:
         """The last checkpoint."""
         return self.checkpoints[-1]
 
+    def curve(self, metric: Metric, cost: Cost) -> list[tuple[float, float]]:
+        """Return the cost and the score of each checkpoint that has both."""
+        points = [p for p in self.checkpoints if getattr(p, cost) and metric.name in p.scores]
+        return [(getattr(point, cost), point.scores[metric.name]) for point in points]
+
     def reaching(self, metric: Metric, target: float) -> Checkpoint | None:
-        """The first checkpoint that is as good as `target`, if the trial finished."""
+        """Return the first checkpoint that is as good as `target`, if the trial finished."""
         points = self.checkpoints if self.finished else ()
         goal = metric.loss(target)
         return next((p for p in points if metric.loss(p.scores[metric.name]) <= goal), None)

@@ -1,21 +1,29 @@
-"""The results of an experiment, and the forms that they can take."""
+"""The results of an experiment, their JSON file, and the other forms that they can take."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import msgspec
 
 from hamsi._checks import check_choice
-from hamsi._types import PathLike
-from hamsi.experiments.records import WORST, DataFacts, Design, Machine, Trial
-from hamsi.experiments.storage import read_results, write_results
-from hamsi.experiments.summary import Summary, summarize, targets_by_seed
-from hamsi.experiments.tables import summary_table
-from hamsi.io.tables import Table
+from hamsi._types import Frame, PathLike
+from hamsi.experiments.records import COSTS, Cost, Design, Machine, Trial
+from hamsi.experiments.summary import Race, Summary
+from hamsi.io.atomic import replacing
+from hamsi.io.tables import Style, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hamsi.experiments.plots import Abscissa
+FORMAT = "hamsi results"
+VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,96 +39,96 @@ class Results:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a JSON file of results."""
-        return cls(*read_results(path))
+        """Return the results that `save` wrote to `path`."""
+        content = Path(path).read_bytes()
+        try:
+            header = msgspec.json.decode(content, type=_Header)
+            if header.format != FORMAT:
+                raise msgspec.DecodeError(f"its format is {header.format!r}")
+            if header.version != VERSION:
+                raise ValueError(
+                    f"{path} has version {header.version} of the results format, "
+                    f"but this hamsi reads version {VERSION}"
+                )
+            results = msgspec.json.decode(content, type=cls)
+            results._check_scores()
+        except msgspec.DecodeError as error:
+            raise ValueError(f"{path} is not a file of experiment results: {error}") from None
+        return results
 
     def save(self, path: PathLike) -> None:
-        """Write everything as JSON."""
-        write_results(path, self.design, self.machine, self.trials)
+        """Write everything as JSON, replacing the file atomically."""
+        document = {"format": FORMAT, "version": VERSION} | vars(self)
+        content = msgspec.json.encode(document, enc_hook=lambda numpy_number: numpy_number.item())
+        with replacing(path) as scratch:
+            scratch.write_bytes(content + b"\n")
 
     def finals(self, data: str | None = None, contender: str | None = None) -> list[Trial]:
-        """The trials on one data set, searches aside."""
-        name = self._data(data).name
-        return [
-            trial
-            for trial in self.trials
-            if (trial.data, trial.stage) == (name, "final") and contender in (None, trial.contender)
-        ]
+        """Return the trials on one data set, searches aside, of one contender or of all."""
+        return [trial for trial in self._race(data).trials if contender in (None, trial.contender)]
 
     def targets(self, data: str | None = None) -> dict[int, float]:
-        """The score to reach on each seed."""
-        facts = self._data(data)
-        target = self.design.targets.get(facts.name)
-        return targets_by_seed(target, self.finals(data), facts.metric())
+        """Return the score to reach on each seed."""
+        return self._race(data).targets
 
     def with_target(self, target: float | str) -> Self:
-        """The same trials, timed to another score or to another contender's final score."""
-        if isinstance(target, str):
-            check_choice("target, unless it is a score,", target, [*self._contenders, WORST])
-        targets = {data.name: target for data in self.design.data}
-        return replace(self, design=replace(self.design, targets=targets))
+        """Return the same trials, timed to another score or to a contender's final score."""
+        return replace(self, design=self.design.with_target(target))
 
     def summary(self, data: str | None = None) -> dict[str, Summary]:
-        """Each contender's final score, its spread, and the time to the target."""
-        facts, targets = self._data(data), self.targets(data)
-        return {
-            name: summarize(facts, name, self.finals(data, name), targets)
-            for name in self._contenders
-        }
+        """Return each contender's final score, its spread, and the time to the target."""
+        race = self._race(data)
+        return {name: race.summary(name) for name in race.contenders}
 
-    def records(self) -> list[dict[str, Any]]:
-        """A flat row for each checkpoint, and one for each trial that has none.
+    def records(self) -> list[dict[str, object]]:
+        """Return a flat row for each checkpoint, and one for each trial that has none.
 
         A row whose `stage` is "search" was scored on validation data.
         """
-        metrics = dict.fromkeys(metric.name for data in self.design.data for metric in data.metrics)
-        empty = dict.fromkeys(["seconds", "epoch", "passes"]) | metrics
+        counts = ["seconds", "epoch", "passes"]
+        empty = dict.fromkeys(counts + [m.name for data in self.design.data for m in data.metrics])
         rows = []
         for trial in self.trials:
             shared = {key: getattr(trial, key) for key in ("data", "contender", "seed", "stage")}
             shared |= {"repeat": trial.repeat, "status": trial.status.value}
             shared["chosen"] = ", ".join(f"{key}={value}" for key, value in trial.chosen.items())
             points = [
-                {"seconds": point.seconds, "epoch": point.epoch, "passes": point.passes}
-                | dict(point.scores)
+                {key: getattr(point, key) for key in counts} | dict(point.scores)
                 for point in trial.checkpoints
             ] or [{}]
             rows += [shared | empty | point | {"last": point is points[-1]} for point in points]
         return rows
 
-    def to_pandas(self) -> Any:
-        """`records` as a pandas frame."""
+    def to_pandas(self) -> Frame:
+        """Return `records` as a pandas frame."""
         return self._frame("pandas")
 
-    def to_polars(self) -> Any:
-        """`records` as a polars frame."""
+    def to_polars(self) -> Frame:
+        """Return `records` as a polars frame."""
         return self._frame("polars")
 
     def table(self, data: str | None = None) -> Table:
-        """`summary` as cells of text."""
-        return summary_table(self._data(data), list(self.summary(data).values()))
+        """Return `summary` as cells of text."""
+        return self._race(data).table()
 
-    def to_text(self) -> str:
-        """A plain table for each data set."""
-        return "\n\n".join(self.table(data.name).text() for data in self.design.data)
+    def to_text(self, style: Style = "text") -> str:
+        """Return a table for each data set: plain by default, or "markdown" or "latex"."""
+        return "\n\n".join(self.table(data.name).render(style) for data in self.design.data)
 
     def to_markdown(self) -> str:
-        """A Markdown table for each data set."""
-        return "\n\n".join(self.table(data.name).markdown() for data in self.design.data)
+        """Return a Markdown table for each data set."""
+        return self.to_text("markdown")
 
     def to_latex(self) -> str:
-        """A booktabs table for each data set."""
-        return "\n\n".join(self.table(data.name).latex() for data in self.design.data)
+        """Return a LaTeX table for each data set. They need the booktabs package."""
+        return self.to_text("latex")
 
     def to_html(self, path: PathLike, title: str = "Experiment") -> None:
         """Write one self-contained page with the tables, plots and settings."""
-        from hamsi.experiments.report import Section, write_report
+        from hamsi.experiments.report import write_report
 
-        sections = [
-            Section(data, self.table(name), self.finals(name), self._contenders, self._target(name))
-            for name, data in self._data_by_name.items()
-        ]
-        write_report(path, title, self.design, self.machine, sections)
+        races = [self._race(data.name) for data in self.design.data]
+        write_report(path, races, title=title, design=self.design, machine=self.machine)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -130,13 +138,13 @@ class Results:
         path: PathLike | None = None,
         *,
         data: str | None = None,
-        x: "Abscissa" = "seconds",
+        x: Cost = "seconds",
         y: str | None = None,
         gap: bool = False,
         contenders: Collection[str] | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw each contender's median curve, in a band from its best trial to its worst.
+        """Draw each contender's median curve in a band from best to worst, and return the axes.
 
         Args:
             path: Where to write the plot, in the format of its suffix: PNG, PDF or SVG.
@@ -146,38 +154,34 @@ class Results:
             contenders: The names of those to draw, if not all.
             ax: The axes to draw on, if not a new figure's.
         """
-        from hamsi.experiments.plots import draw_curves
+        from hamsi.experiments.plots import draw_race
         from hamsi.training.plots import canvas
 
-        check_choice("x", x, ("seconds", "passes"))
+        race = self._race(data)
+        metric = race.data.metric(y)
+        check_choice("x", x, COSTS)
         for name in contenders or ():
-            check_choice("each contender", name, self._contenders)
-        facts = self._data(data)
-        metric, target = facts.metric(y), self._target(data)
-        names, trials = list(contenders or self._contenders), self.finals(data)
+            check_choice("each contender", name, race.contenders)
         with canvas(path, ax) as axes:
-            draw_curves(axes, facts, trials, names, metric=metric, x=x, gap=gap, target=target)
+            draw_race(axes, race, contenders or race.contenders, metric, x, gap=gap)
         return axes
 
-    @property
-    def _contenders(self) -> list[str]:
-        return [contender.name for contender in self.design.contenders]
+    def _check_scores(self) -> None:
+        main = {data.name: data.metric().name for data in self.design.data}
+        for t in self.trials:
+            if t.finished and any(main.get(t.data) not in point.scores for point in t.checkpoints):
+                raise msgspec.DecodeError(f"a trial on {t.data!r} lacks that data's main metric")
 
-    @property
-    def _data_by_name(self) -> dict[str, DataFacts]:
-        return {data.name: data for data in self.design.data}
+    def _race(self, data: str | None) -> Race:
+        names = [each.name for each in self.design.data]
+        name = names[0] if data is None and len(names) == 1 else data
+        check_choice("data", name, names)
+        facts = next(each for each in self.design.data if each.name == name)
+        trials = [trial for trial in self.trials if (trial.data, trial.stage) == (name, "final")]
+        contenders = [each.name for each in self.design.contenders]
+        return Race(facts, contenders, trials, self.design.targets.get(facts.name))
 
-    def _target(self, data: str | None) -> float | None:
-        return self.summary(data)[self._contenders[0]].target
-
-    def _data(self, name: str | None) -> DataFacts:
-        by_name = self._data_by_name
-        if name is None and len(by_name) == 1:
-            return self.design.data[0]
-        check_choice("data", name, by_name)
-        return by_name[name or ""]
-
-    def _frame(self, backend: Any) -> Any:
+    def _frame(self, backend: Literal["pandas", "polars"]) -> Frame:
         import narwhals
 
         rows = self.records()

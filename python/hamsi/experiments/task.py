@@ -4,9 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from hamsi.experiments.data import Score, Split
+from hamsi.experiments.data import Model, Scorer, Split
 from hamsi.experiments.machine import seconds_waited
 from hamsi.experiments.records import Budget, Checkpoint
 from hamsi.training.loop import DivergenceError
@@ -20,8 +19,8 @@ class Task:
 
     Attributes:
         X, y, weights: The training rows, read-only. `weights` is usually None.
-        seed: For the contender's random choices.
-        threads: How many it may use.
+        seed: The seed for the contender's random choices.
+        threads: How many threads the contender may use.
         budget: The seconds and epochs that it may use. Either may be None.
         checkpoints: The scores so far.
     """
@@ -29,8 +28,7 @@ class Task:
     def __init__(
         self,
         split: Split,
-        score: Score,
-        *,
+        score: Scorer,
         seed: int,
         threads: int,
         budget: Budget,
@@ -54,9 +52,9 @@ class Task:
         return self._counted + (0.0 if self._paused else time.perf_counter() - self._since)
 
     def epoch_done(
-        self, epoch: int, model: Callable[[], Any] | None = None, *, passes: float | None = None
+        self, epoch: int, model: Callable[[], Model] | None = None, *, passes: float | None = None
     ) -> bool:
-        """Report progress, and learn whether the budget is spent.
+        """Report progress, and return whether the budget is spent.
 
         Args:
             epoch: The number of epochs so far.
@@ -88,14 +86,14 @@ class Task:
         """Add time that was measured elsewhere, such as in a child process during a pause."""
         self._counted += seconds
 
-    def _finish(self, model: Any) -> None:
+    def _finish(self, model: Model) -> None:
         with self.paused():
             last = self._checkpoint(model)
         if self.checkpoints and self.checkpoints[-1].epoch == last.epoch:
             self.checkpoints.pop()
         self.checkpoints.append(last)
 
-    def _checkpoint(self, model: Any) -> Checkpoint:
+    def _checkpoint(self, model: Model) -> Checkpoint:
         scores = {name: float(score) for name, score in self._score(model).items()}
         for name, score in scores.items():
             if not math.isfinite(score):

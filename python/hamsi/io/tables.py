@@ -1,5 +1,6 @@
 """Prints a table as plain text, Markdown or LaTeX. Users' text in it never acts as markup."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -79,6 +80,16 @@ class Table:
             ]
             for row in rows
         ]
+
+
+def duration(seconds: float | None) -> str:
+    """Return a time as a cell, to about three digits. Infinity is "never", and None is a dash."""
+    if seconds is None:
+        return "-"
+    if math.isinf(seconds):
+        return "never"
+    value, unit = (1000 * seconds, "ms") if seconds < 1 else (seconds, "s")
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
 def as_one_line(text: str) -> str:

@@ -1,30 +1,33 @@
-"""What an experiment asks of a data set, and the kinds that come with hamsi."""
+"""What an experiment asks of a data set."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from hamsi._checks import check_choice
+from hamsi._types import Array, Matrix
 from hamsi.experiments.records import DataFacts
 
-Score = Callable[[Any], Mapping[str, float]]
+Model: TypeAlias = Any  # It is an estimator or a fitted model, from any library.
+Scorer: TypeAlias = Callable[[Model], Mapping[str, float]]
 
 
 @dataclass(frozen=True)
 class Split:
-    """The rows to fit, and a judge that holds the other rows out of the contenders' reach.
+    """The rows to fit, and a scorer that keeps the other rows out of the contenders' reach.
 
     Attributes:
-        X, y, weights: As for `fit(X, y, sample_weight)`.
-        new_scorer: Called once for each trial. Its result scores a fitted model, by metric. It
-            may leave out any metric but the main one.
+        X, y, weights: The arguments of `fit(X, y, sample_weight)`.
+        new_scorer: Called once for each trial. It returns a function that gives a fitted model's
+            scores by metric, and leaves out those that the model cannot give.
+        requirement: What it takes to measure the main metric, for a failed trial's note.
     """
 
-    X: Any
-    y: Any
-    weights: Any
-    new_scorer: Callable[[], Score]
+    X: Matrix
+    y: Array
+    weights: Array | None
+    new_scorer: Callable[[], Scorer]
+    requirement: str = "a model that the data set can score"
 
 
 @runtime_checkable
@@ -33,28 +36,14 @@ class DataSet(Protocol):
 
     @property
     def facts(self) -> DataFacts:
-        """Its name, hash and metrics."""
+        """The data set's name, hash and metrics."""
 
     @property
     def files(self) -> Sequence[Path]:
-        """The files that it came from, which no output may replace."""
+        """The files that the data came from, which no output may replace."""
 
     def split(self, seed: int, *, search: bool = False) -> Split:
-        """Training rows, scored on test rows.
+        """Return the training rows, to be scored on the test rows.
 
-        For a `search`, it is part of those training rows, scored on the rest of them.
+        For a `search`, return part of the training rows, to be scored on the rest of them.
         """
-
-
-def check_metrics(metrics: Sequence[str], offered: Sequence[str]) -> tuple[str, ...]:
-    """Return `metrics` if it lists one or more of those `offered`."""
-    if isinstance(metrics, str) or not metrics:
-        raise ValueError(f"metrics must be a list of one or more of {', '.join(offered)}")
-    for metric in metrics:
-        check_choice("each metric", metric, offered)
-    return tuple(metrics)
-
-
-def files_among(*sources: Any) -> list[Path]:
-    """Those of a data set's sources that are files."""
-    return [Path(source) for source in sources if isinstance(source, str | Path)]
