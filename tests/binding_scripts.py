@@ -61,9 +61,9 @@ def serving(call):
     model = call(core.FactorModel, *sides, 3.0)
     seen = np.arange(4), np.arange(4) + 1, codes(4, 3)
     rule = call(core.FoldInRule, core.PenaltyRule(1, 1, 1), True, 1.0, 1.0)
-    tastes, _ = call(core.FactorModel.fold_in, model, rule, ratings(call), seen, team)
+    user_factors, _ = call(core.FactorModel.fold_in, model, rule, ratings(call), seen, team)
     catalog = call(core.Catalog, call(core.directions_of, sides[2]), sides[3], codes(3, 3))
-    items = call(core.Catalog.find_best, catalog, tastes, seen, 3, team)[0]
+    items = call(core.Catalog.find_best, catalog, user_factors, seen, 3, team)[0]
     call(core.find_best, numbers(4, 3), codes(3, 3), seen, 2, team)
     call(core.find_in_lists, seen, codes(ROWS, 4), codes(ROWS, 3), 3, team)
     return call(core.FactorModel.predict, model, codes(4, 4), items[:, 0], team)
@@ -218,7 +218,7 @@ def descent(call, name, solver):
 
 
 def twin_processes(rank, size, factor):
-    """A cluster whose other process holds the same data, if the factor is 2."""
+    """A process group whose other process holds the same data, if the factor is 2."""
 
     def reduce(numbers, operation):
         with np.errstate(all="ignore"):

@@ -41,14 +41,19 @@ class Factorization:
 
     def value_and_gradient(self, x):
         factors, biases = self.unpack(x)
-        tastes, traits = factors[self.user], factors[self.item]
-        errors = (tastes * traits).sum(1) + biases[self.user] + biases[self.item] - self.targets
+        user_factors, item_factors = factors[self.user], factors[self.item]
+        errors = (
+            (user_factors * item_factors).sum(1)
+            + biases[self.user]
+            + biases[self.item]
+            - self.targets
+        )
         slopes = self.weights * errors
         value = slopes @ errors + self.factor_penalty @ (factors**2).sum(1)
         value += self.bias_penalty * biases @ biases
         gradient = self.factor_penalty[:, None] * factors
-        np.add.at(gradient, self.user, slopes[:, None] * traits)
-        np.add.at(gradient, self.item, slopes[:, None] * tastes)
+        np.add.at(gradient, self.user, slopes[:, None] * item_factors)
+        np.add.at(gradient, self.item, slopes[:, None] * user_factors)
         parts = [gradient.ravel()]
         if self.biases:
             parts.append(self.by_row(slopes) + self.bias_penalty * biases)

@@ -74,15 +74,15 @@ void bind_factorization(py::module_& module) {
       }))
       .def_property_readonly("offset", [](const Self& self) { return self.units().offset; })
       .def_property_readonly("scale", [](const Self& self) { return self.units().scale; })
-      .def_property_readonly("lowest", [](const Self& self) { return self.census().lowest; })
-      .def_property_readonly("highest", [](const Self& self) { return self.census().highest; })
-      .def_property_readonly("mean", [](const Self& self) { return self.census().mean; })
+      .def_property_readonly("lowest", [](const Self& self) { return self.counts().lowest; })
+      .def_property_readonly("highest", [](const Self& self) { return self.counts().highest; })
+      .def_property_readonly("mean", [](const Self& self) { return self.counts().mean; })
       .def_property_readonly("mean_weight",
-                             [](const Self& self) { return self.census().mean_weight; })
+                             [](const Self& self) { return self.counts().mean_weight; })
       .def("item_counts",
            [](const Self& self) {
              return Array<Index>(self.layout().items,
-                                 &self.census().row_counts[self.layout().users]);
+                                 &self.counts().row_counts[self.layout().users]);
            })
       .def("placements", &placements)
       .def("random_point", [](const Self& self, float deviation) {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "bindings/bindings.hpp"
+#include "bindings/exclusive_use.hpp"
 #include "bindings/features.hpp"
-#include "bindings/turn.hpp"
 #include "objectives/linear/objective.hpp"
 #include "objectives/row_hashes.hpp"
 
@@ -70,17 +70,17 @@ void bind_for_type(py::module_& module, const char* features_name, const char* o
            }),
            "features"_a, "classes"_a, "weights"_a, "settings"_a, "team"_a, py::keep_alive<1, 2>())
       .def_property_readonly("mean_squared_norm",
-                             [](const Self& self) { return self.surveyed().mean_squared_norm; })
+                             [](const Self& self) { return self.statistics().mean_squared_norm; })
       .def("squared_norms",
            [](const Self& self) {
-             const auto& norms = self.surveyed().squared_norms;
+             const auto& norms = self.statistics().squared_norms;
              return Array<Scalar>(std::ssize(norms), norms.data());
            })
       .def_property_readonly("has_full_preconditioner", &Self::has_full_preconditioner)
       .def_property_readonly("is_wide",
                              [](const Self& self) { return is_wide(self.examples().features); })
       .def("set_smoothing", [](Self& self, double smoothing) {
-        const Turn turn(self);
+        const ExclusiveUse use(self);
         self.set_smoothing(smoothing);
       });
 }

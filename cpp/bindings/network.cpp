@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "bindings/exclusive_use.hpp"
 #include "bindings/features.hpp"
-#include "bindings/turn.hpp"
 #include "objectives/network/objective.hpp"
 
 namespace hamsi::bindings {
@@ -82,7 +82,7 @@ void bind_network(py::module_& module) {
   py::class_<NetworkObjective, Objective<float>> objective_class(module, "NetworkObjective");
   objective_class.def("mean_loss", [](const NetworkObjective& objective, const Array<float>& x) {
     const auto packed = span_of(x, objective.packed_size());
-    const Turn turn(objective);
+    const ExclusiveUse use(objective);
     return without_gil([&] { return objective.mean_loss(packed); });
   });
   bind_for_features<float>(module, network_class, objective_class);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
-#include "bindings/turn.hpp"
+#include "bindings/exclusive_use.hpp"
 #include "objectives/objective.hpp"
 #include "support/buffer.hpp"
 
@@ -100,7 +100,7 @@ template <class Scalar>
 Evaluation value(Objective<Scalar>& objective, const Array<Scalar>& x, Index first, Index last,
                  std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
-  const Turn turn(objective);
+  const ExclusiveUse use(objective);
   const py::gil_scoped_release release;
   return evaluate_packed<Scalar>(objective, packed, {first, last}, key_of(key), {});
 }
@@ -109,7 +109,7 @@ template <class Scalar>
 py::tuple value_and_gradient(Objective<Scalar>& objective, const Array<Scalar>& x, Index first,
                              Index last, std::optional<Index> key) {
   const auto packed = span_of(x, objective.packed_size());
-  const Turn turn(objective);
+  const ExclusiveUse use(objective);
   Evaluation evaluation;
   const auto result = filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
     Buffer<Scalar> gradient(objective.size());
@@ -125,7 +125,7 @@ Array<Scalar> hessian_product(Objective<Scalar>& objective, const Array<Scalar>&
   require(objective.has_hessian_product(), "this objective has no Hessian products");
   const auto point = span_of(x, objective.packed_size());
   const auto along = span_of(direction, objective.packed_size());
-  const Turn turn(objective);
+  const ExclusiveUse use(objective);
   return filled<Scalar>(objective.packed_size(), [&](std::span<Scalar> target) {
     Buffer<Scalar> product(objective.size());
     objective.linearize(unpacked(objective, point));

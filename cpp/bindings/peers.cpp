@@ -15,13 +15,13 @@
 namespace hamsi::bindings {
 namespace {
 
-// The core's side of a hamsi.cluster.Cluster.
+// The core's side of a hamsi.distributed.ProcessGroup.
 class PythonPeers final : public Peers {
  public:
-  explicit PythonPeers(py::object cluster)
-      : rank_(cluster.attr("rank").cast<int>()),
-        count_(cluster.attr("size").cast<int>()),
-        cluster_(std::move(cluster)) {
+  explicit PythonPeers(py::object group)
+      : rank_(group.attr("rank").cast<int>()),
+        count_(group.attr("size").cast<int>()),
+        group_(std::move(group)) {
     require(Range{0, count_}.contains(rank_) && count_ > 0, "the process's rank is out of range");
   }
 
@@ -33,7 +33,7 @@ class PythonPeers final : public Peers {
 
   [[nodiscard]] bool should_stop(bool wanted_here) const override {
     const py::gil_scoped_acquire acquire;
-    return cluster_.attr("should_stop")(wanted_here).cast<bool>();
+    return group_.attr("should_stop")(wanted_here).cast<bool>();
   }
 
  private:
@@ -43,14 +43,14 @@ class PythonPeers final : public Peers {
     if (is_alone()) return;
     const py::gil_scoped_acquire acquire;
     const Index size = std::ssize(numbers);
-    const auto result = cluster_.attr("reduce")(Array<T>(size, numbers.data()), operation)
-                            .template cast<Array<T>>();
+    const auto result =
+        group_.attr("reduce")(Array<T>(size, numbers.data()), operation).template cast<Array<T>>();
     std::ranges::copy(span_of(result, size), numbers.begin());
   }
 
   int rank_;
   int count_;
-  py::object cluster_;
+  py::object group_;
 };
 
 Array<Code> arrange(const Route& route, const Array<Code>& array,
@@ -72,8 +72,8 @@ void bind_peers(py::module_& module) {
       .def(py::init<int, int>(), py::arg("parts"), py::arg("threads"))
       .def_property_readonly("parts", [](const Team& team) { return team.parts(); })
       .def("limited_to", [](const Team& team, Index parts) { return team.limited_to(parts); })
-      .def("among", [](const Team& team, py::object cluster) {
-        return team.among(std::make_shared<PythonPeers>(std::move(cluster)));
+      .def("among", [](const Team& team, py::object group) {
+        return team.among(std::make_shared<PythonPeers>(std::move(group)));
       });
   module.def("count_codes", [](const Array<Code>& codes, Index code_count) {
     return as_array(count_codes(span_of(codes), code_count));

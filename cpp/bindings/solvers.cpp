@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "bindings/bindings.hpp"
-#include "bindings/turn.hpp"
+#include "bindings/exclusive_use.hpp"
 #include "objectives/factorization/als.hpp"
 #include "objectives/linear/dual.hpp"
 #include "solvers/settings.hpp"
@@ -104,7 +104,7 @@ py::dict exported_state(Solver<Scalar>& solver) {
 // All or nothing: half a state could count vectors that were never written.
 template <class Scalar>
 void restore(Solver<Scalar>& solver, const py::dict& state) {
-  const Turn turn(solver.objective());
+  const ExclusiveUse use(solver.objective());
   StateRestorer undoer(exported_state(solver));
   try {
     StateRestorer restorer(state);
@@ -117,7 +117,7 @@ void restore(Solver<Scalar>& solver, const py::dict& state) {
 
 template <class Scalar>
 Epoch advance(Solver<Scalar>& solver, double seconds_left) {
-  const Turn turn(solver.objective());
+  const ExclusiveUse use(solver.objective());
   Interruptions interruptions(seconds_left);
   const Peers& peers = solver.objective().peers();
   const auto should_stop = [&] { return peers.should_stop(interruptions.should_stop()); };
@@ -143,14 +143,14 @@ void bind_solver(py::module_& module, const char* name) {
   solver_class.def("advance", &advance<Scalar>)
       .def("x",
            [](const Solver<Scalar>& solver) {
-             const Turn turn(solver.objective());
+             const ExclusiveUse use(solver.objective());
              return filled<Scalar>(solver.objective().packed_size(), [&](std::span<Scalar> packed) {
                solver.objective().pack(solver.x(), packed);
              });
            })
       .def("state",
            [](Solver<Scalar>& solver) {
-             const Turn turn(solver.objective());
+             const ExclusiveUse use(solver.objective());
              return exported_state(solver);
            })
       .def("restore", &restore<Scalar>);

@@ -125,18 +125,6 @@ class DenseTile {
 #endif
   }
 
-  // The sums of a block of vectors' lanes. Each round adds neighbours, and halves the vectors.
-  static Vector sum_each(const Vector (&vectors)[kBlock], int first) {
-    const auto halve = [](Vector low, Vector high) {
-      return simd::shuffle(low, high, [](int lane) { return 2 * lane; }) +
-             simd::shuffle(low, high, [](int lane) { return 2 * lane + 1; });
-    };
-    Vector sums = halve(vectors[first], vectors[first + 1]);
-    if constexpr (kLanes >= kBlock) sums = halve(sums, halve(vectors[2], vectors[3]));
-    for (Index lanes = kLanes; lanes > kBlock; lanes /= 2) sums = halve(sums, sums);
-    return sums;
-  }
-
   template <int kOutputs>
   [[gnu::flatten, gnu::noinline]] void score_blocks(const Scalar* weights, const Scalar* offsets,
                                                     Scalar* __restrict scores,
@@ -162,10 +150,11 @@ class DenseTile {
         }
       }
 #pragma GCC unroll 32
-      for (int k = 0; k < kOutputs * kBlock; ++k) {
-        const int i = k % kBlock;
-        const Vector totals = sum_each(sums[k / kBlock], i / kLanes * kLanes) + offsets[k / kBlock];
-        scores[(first + i) * layout_.width + k / kBlock] = totals[i % kLanes];
+      for (int k = 0; k < kOutputs; ++k) {
+        const auto totals = simd::sum_each<kLanes>(sums[k][0], sums[k][1], sums[k][2], sums[k][3]);
+#pragma GCC unroll 4
+        for (int i = 0; i < kBlock; ++i)
+          scores[(first + i) * layout_.width + k] = totals[i] + offsets[k];
       }
     }
     ahead = next;

@@ -44,14 +44,6 @@ void for_each_entry(const SparseRows<Scalar, Position>& x, Index row, const Visi
   for (Index at = x.starts[row]; at < end; ++at) visit(Index{x.indices[at]}, x.values[at]);
 }
 
-template <class T>
-void prefetch_span(const T* begin, Index count) {
-  constexpr Index kPerLine = 64 / sizeof(T);
-  for (Index at = 0; at < std::min(count + kPerLine - 1, 16 * kPerLine); at += kPerLine) {
-    prefetch(begin + at);
-  }
-}
-
 // Fetches what `prefetch_row` will need to know.
 template <class Scalar>
 void prefetch_row_start(const DenseRows<Scalar>& /*x*/, Index /*row*/) {}

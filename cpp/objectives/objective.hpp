@@ -30,7 +30,7 @@ struct Evaluation {
   }
 };
 
-// A finite sum f(x), whose terms are dealt into subsets. It knows its data and no solver.
+// A finite sum f(x), whose terms are partitioned into subsets. It knows its data and no solver.
 //
 // One objective serves one solver at a time. Gradients have the size of x, and a random key fixes
 // whatever is random in a term, such as a dropout mask.

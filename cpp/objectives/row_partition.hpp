@@ -12,8 +12,8 @@
 
 namespace hamsi {
 
-// The rows of a table, dealt into subsets. Runs of rows are shuffled, so that each subset is a fair
-// sample even if the rows are sorted by class.
+// The rows of a table, partitioned into subsets. Runs of rows are shuffled, so that each subset is
+// a fair sample even if the rows are sorted by class.
 //
 // Terms are numbered through the rows of all processes, in order of rank. Rows are this process's.
 class RowPartition {
@@ -33,13 +33,13 @@ class RowPartition {
     const Index run = std::clamp<Index>(rows / (256 * subsets), 1, 32);
     const Index runs = ceil_div(rows, run);
     const Permutation order(runs, RandomKey());
-    dealt_.reserve(rows);
+    by_subset_.reserve(rows);
     for (Index position = 0; position < runs; ++position) {
       const Index first = order[position] * run;
-      for (Index row = first; row < std::min(first + run, rows); ++row) dealt_.push_back(row);
+      for (Index row = first; row < std::min(first + run, rows); ++row) by_subset_.push_back(row);
     }
     for (Index subset = 0; subset < subsets; ++subset) {
-      std::ranges::sort(share(rows, subset, subsets).of(std::span(dealt_)));
+      std::ranges::sort(share(rows, subset, subsets).of(std::span(by_subset_)));
     }
   }
 
@@ -52,7 +52,7 @@ class RowPartition {
     const auto start_of = [&](Index subset) {
       return share(std::ssize(all_), subset, subsets_).begin;
     };
-    return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(dealt_));
+    return Range{start_of(subsets.begin), start_of(subsets.end)}.of(std::span(by_subset_));
   }
 
   // The rows of those terms that this process holds, valid until the next call.
@@ -71,7 +71,7 @@ class RowPartition {
   Index terms_;
   Index first_term_;
   Buffer<Index> all_;
-  std::vector<Index> dealt_;  // subset by subset
+  std::vector<Index> by_subset_;
   std::vector<Index> picked_;
 };
 

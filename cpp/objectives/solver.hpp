@@ -9,7 +9,7 @@
 #include "support/buffer.hpp"
 #include "support/function_ref.hpp"
 
-// The face that every solver shows to the training loop. It is declared in this layer because a
+// The interface between every solver and the training loop. It is declared in this layer because a
 // solver that needs one model's structure lives beside that model's objective.
 namespace hamsi {
 

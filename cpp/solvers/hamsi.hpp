@@ -6,6 +6,7 @@
 
 #include "solvers/lbfgs.hpp"
 #include "solvers/settings.hpp"
+#include "solvers/step_rules.hpp"
 #include "support/random.hpp"
 
 namespace hamsi {
@@ -15,36 +16,34 @@ namespace hamsi {
 // A cycle takes a quasi-Newton step on each subset, and then one more on the subset that it began
 // with. Those two visits see the same terms, so they give a curvature pair without sampling noise.
 //
-// Many subsets win early and one wins late. Whenever a cycle gains little, neighbouring subsets
-// merge, and the last one is handed to L-BFGS with the pairs found so far.
-//
-// The paper's rules replace that and the safeguards with a step that shrinks at every visit.
-template <class Scalar>
+// The rule, from step_rules.hpp, sets the steps' lengths and decides what follows a cycle.
+template <class Scalar, class Rule>
 class Hamsi final : public Lbfgs<Scalar> {
  public:
-  Hamsi(Objective<Scalar>& objective, std::span<const Scalar> start, const HamsiSettings& settings)
+  Hamsi(Objective<Scalar>& objective, std::span<const Scalar> start, const HamsiSettings& settings,
+        Rule rule)
       : Lbfgs<Scalar>(objective, start,
                       {std::max(settings.memory, settings.final_memory), settings.precondition}),
         settings_(settings),
+        rule_(rule),
         groups_(objective.subsets()),
         step_(settings.step) {
     require(settings.memory >= 0, "the memory cannot be negative");
-    if (settings.paper) memory_.be_cautious(settings.paper->sigma, settings.paper->min_curvature);
+    rule_.configure(memory_);
   }
 
   Epoch advance(StopHook should_stop) override {
     passes_ = 0;
-    for (int attempt = 0; groups_ > 1 || settings_.paper; ++attempt) {
-      if (attempt == (settings_.paper ? 1 : kMaxAttempts))
-        return {EpochStatus::kDiverged, {}, passes_};
+    for (int attempt = 0; groups_ > 1 || !Rule::kEndsWithLbfgs; ++attempt) {
+      if (attempt == Rule::kMaxAttempts) return {EpochStatus::kDiverged, {}, passes_};
       const Cycle cycle = run_cycle(should_stop);
-      if (cycle.verdict == Verdict::kCutShort) return {EpochStatus::kCutShort, {}, passes_};
-      if (cycle.verdict == Verdict::kSound) {
+      if (cycle.status == CycleStatus::kCutShort) return {EpochStatus::kCutShort, {}, passes_};
+      if (cycle.status == CycleStatus::kAccepted) {
         ++cycles_;
-        if (!settings_.paper && cycle.gain < settings_.merge_below) merge();
+        if (rule_.merges_after(cycle.gain)) merge();
         return {EpochStatus::kExploring, cycle.sum, passes_};
       }
-      recover(cycle.verdict);
+      recover(cycle.status);
     }
     const double undone_passes = passes_;
     Epoch epoch = Lbfgs<Scalar>::advance(should_stop);
@@ -64,17 +63,13 @@ class Hamsi final : public Lbfgs<Scalar> {
   using Lbfgs<Scalar>::other_x_, Lbfgs<Scalar>::other_gradient_;
   using Lbfgs<Scalar>::memory_, Lbfgs<Scalar>::passes_;
 
-  static constexpr int kMaxAttempts = 80;
-  static constexpr double kNoiseMargin = 0.1;
-
-  enum class Verdict : std::uint8_t { kSound, kNoisy, kOvershot, kCutShort };
   struct Cycle {
-    Verdict verdict;
+    CycleStatus status;
     Evaluation sum;
     double gain = 0;  // the fraction by which the subset visited twice fell
   };
 
-  // Leaves x where it began, unless the cycle is sound.
+  // Leaves x where it began, unless the cycle is accepted.
   Cycle run_cycle(StopHook should_stop) {
     const RandomKey key = RandomKey(settings_.seed).child(cycles_);
     this->update_preconditioner();
@@ -85,25 +80,24 @@ class Hamsi final : public Lbfgs<Scalar> {
     step_along(other_gradient_, anchor, 0);
     Evaluation sum;
     for (Index position = 1; position < groups_; ++position) {
-      if (should_stop()) return undo(Verdict::kCutShort);
+      if (should_stop()) return undo(CycleStatus::kCutShort);
       const Range group = group_at(position, key);
       sum += evaluate(group, key, gradient_);
-      if (!std::isfinite(sum.value)) return undo(Verdict::kOvershot);
+      if (!std::isfinite(sum.value)) return undo(CycleStatus::kOvershot);
       step_along(gradient_, group, position);
     }
     const Evaluation after = evaluate(anchor, key, gradient_);
     const double gain = (before.value - after.value) /
                         std::max(std::abs(before.value), std::numeric_limits<double>::min());
-    if (!std::isfinite(after.value)) return undo(Verdict::kOvershot);
-    if (!settings_.paper && !(gain > 0)) {
-      return undo(gain >= -kNoiseMargin ? Verdict::kNoisy : Verdict::kOvershot);
-    }
+    if (!std::isfinite(after.value)) return undo(CycleStatus::kOvershot);
+    if (const CycleStatus status = rule_.judge(gain); status != CycleStatus::kAccepted)
+      return undo(status);
 
     memory_.update(x_, other_x_, gradient_, other_gradient_, static_cast<Scalar>(scale_of(anchor)),
                    settings_.memory);
     step_along(gradient_, anchor, groups_);
     sum += before;
-    return {Verdict::kSound, sum, gain};
+    return {CycleStatus::kAccepted, sum, gain};
   }
 
   // The subsets that a cycle visits at the given position.
@@ -117,10 +111,7 @@ class Hamsi final : public Lbfgs<Scalar> {
     return static_cast<double>(group.size()) / static_cast<double>(objective_.subsets());
   }
 
-  // What turns a group's gradient into an estimate of the whole one. The paper takes it as it is.
-  [[nodiscard]] double scale_of(Range group) const {
-    return settings_.paper ? 1 : 1 / share_of(group);
-  }
+  [[nodiscard]] double scale_of(Range group) const { return rule_.gradient_scale(share_of(group)); }
 
   Evaluation evaluate(Range group, RandomKey key, Buffer<Scalar>& gradient) {
     passes_ += share_of(group);
@@ -129,32 +120,29 @@ class Hamsi final : public Lbfgs<Scalar> {
 
   // The step overwrites gradient_, which saves one vector's trip through memory.
   void step_along(const Buffer<Scalar>& gradient, Range group, Index position) {
-    double length = step_ * scale_of(group);
-    if (const auto& paper = settings_.paper) {
-      const auto visit = static_cast<double>(cycles_ * (groups_ + 1) + position + 1);
-      const bool warming_up = memory_.size() < settings_.memory || settings_.memory == 0;
-      length = std::pow((warming_up ? paper->warmup_rate : paper->rate) * visit, -paper->power);
-      if (warming_up) {
-        sweep(objective_, [&](Range tile) {
-          view(x_, tile) -= static_cast<Scalar>(length) * view(gradient, tile);
-        });
-        return;
-      }
+    const SubsetStep step =
+        rule_.step({cycles_ * (groups_ + 1) + position + 1, step_ * scale_of(group),
+                    settings_.memory > 0 && memory_.size() >= settings_.memory});
+    if (!step.is_quasi_newton) {
+      sweep(objective_, [&](Range tile) {
+        view(x_, tile) -= static_cast<Scalar>(step.length) * view(gradient, tile);
+      });
+      return;
     }
-    memory_.apply(gradient, length, gradient_, [&](Range tile) {
-      if (!settings_.paper) objective_.limit_step(tile, gradient_.data() + tile.begin);
+    memory_.apply(gradient, step.length, gradient_, [&](Range tile) {
+      if (Rule::kLimitsSteps) objective_.limit_step(tile, gradient_.data() + tile.begin);
       view(x_, tile) -= view(gradient_, tile);
       return 0.0;
     });
   }
 
-  Cycle undo(Verdict verdict) {
+  Cycle undo(CycleStatus status) {
     std::swap(x_, other_x_);
-    return {verdict, {}};
+    return {status, {}};
   }
 
-  void recover(Verdict verdict) {
-    if (verdict == Verdict::kNoisy) {
+  void recover(CycleStatus status) {
+    if (status == CycleStatus::kNoisy) {
       merge();
     } else {
       step_ /= 4;
@@ -166,6 +154,7 @@ class Hamsi final : public Lbfgs<Scalar> {
   void merge() { groups_ = ceil_div(groups_, 4); }
 
   HamsiSettings settings_;
+  Rule rule_;
   Index groups_;  // how many pieces the objective's subsets are merged into
   Index cycles_ = 0;
   double step_;

@@ -18,7 +18,12 @@ template <class Scalar>
 std::unique_ptr<Solver<Scalar>> GeneralSolvers<Scalar>::hamsi(Objective<Scalar>& objective,
                                                               Point start,
                                                               const HamsiSettings& settings) {
-  return std::make_unique<Hamsi<Scalar>>(objective, start, settings);
+  if (settings.paper) {
+    return std::make_unique<Hamsi<Scalar, PaperRule>>(objective, start, settings,
+                                                      PaperRule(*settings.paper));
+  }
+  return std::make_unique<Hamsi<Scalar, SafeguardedRule>>(objective, start, settings,
+                                                          SafeguardedRule(settings.merge_below));
 }
 
 template <class Scalar>

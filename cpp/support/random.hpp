@@ -33,7 +33,7 @@ class RandomKey {
   }
 
   // Nearly normal, with mean 0 and variance 1: the sum of four uniforms, which vectorizes.
-  [[nodiscard]] float bell(Index counter) const {
+  [[nodiscard]] float normal(Index counter) const {
     const std::uint64_t draw = bits(counter);
     const std::uint64_t pairs = (draw & 0xFFFF0000FFFFU) + ((draw >> 16U) & 0xFFFF0000FFFFU);
     const auto sum = static_cast<std::int32_t>(pairs + (pairs >> 32U));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -175,21 +176,33 @@ inline void transpose(const float* source, std::ptrdiff_t rows, std::ptrdiff_t w
   }
 }
 
-// The sums of four vectors, for little more than the cost of one.
-template <class Vector>
-Float4 sum_each(Vector a, Vector b, Vector c, Vector d) {
-  // Within each group of four lanes: two lanes from `low`, then two from `high`.
-  const auto add_neighbours = [](Vector low, Vector high) {
-    constexpr auto kEven = [](int lane) {
-      return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2 * kLanes<Vector>;
-    };
-    constexpr auto kOdd = [](int lane) { return decltype(kEven){}(lane) + 1; };
-    return shuffle(low, high, kEven) + shuffle(low, high, kOdd);
+// The sums of neighbouring lanes. Each group of kGroup lanes gets those of `low`, then of `high`.
+template <int kGroup, class Vector>
+Vector add_neighbours(Vector low, Vector high) {
+  constexpr auto kEven = [](int lane) {
+    constexpr int kHalf = kGroup / 2;
+    return lane / kGroup * kGroup + lane % kHalf * 2 + lane % kGroup / kHalf * kLanes<Vector>;
   };
-  const Vector sums = fold<4>(add_neighbours(add_neighbours(a, b), add_neighbours(c, d)));
-  Float4 first;
-  std::memcpy(&first, &sums, sizeof first);
-  return first;
+  constexpr auto kOdd = [](int lane) { return decltype(kEven){}(lane) + 1; };
+  return shuffle(low, high, kEven) + shuffle(low, high, kOdd);
+}
+
+// The sums of four vectors, for little more than the cost of one. Lanes are added within groups
+// first. Groups of four have the quickest shuffles, and one group for the whole vector ties up the
+// fewest registers with their patterns.
+template <int kGroup = 4, class Vector>
+auto sum_each(Vector a, Vector b, Vector c, Vector d) {
+  if constexpr (kLanes<Vector> < 4) {
+    return std::array{sum(a), sum(b), sum(c), sum(d)};
+  } else {
+    Vector sums =
+        add_neighbours<kGroup>(add_neighbours<kGroup>(a, b), add_neighbours<kGroup>(c, d));
+    for (int lanes = kGroup; lanes > 4; lanes /= 2) sums = add_neighbours<kGroup>(sums, sums);
+    sums = fold<kGroup>(sums);
+    typename VectorOf<Lane<Vector>, 4>::Type first;
+    std::memcpy(&first, &sums, sizeof first);
+    return first;
+  }
 }
 
 }  // namespace hamsi::simd

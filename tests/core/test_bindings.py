@@ -127,8 +127,8 @@ def test_places_past_the_end_of_a_list_hold_zeros():
 def test_rows_past_2_31_numbers_are_found(tmp_path):
     rank, users = 1024, 2**21 + 1
     # A file that is nearly all hole takes neither disk nor memory.
-    tastes = np.memmap(tmp_path / "tastes", np.float32, "w+", shape=(users, rank))
-    tastes[-1] = 2
+    user_factors = np.memmap(tmp_path / "user_factors", np.float32, "w+", shape=(users, rank))
+    user_factors[-1] = 2
     biases = np.zeros(users, np.float32)
-    model = core.FactorModel(tastes, biases, np.ones((1, rank), np.float32), biases[:1], 0)
+    model = core.FactorModel(user_factors, biases, np.ones((1, rank), np.float32), biases[:1], 0)
     assert model.predict([0, users - 1], [0, 0], TEAM).tolist() == [0, 2 * rank]

@@ -34,9 +34,9 @@ def test_the_preconditioner_inverts_the_gram_matrix_of_factors_that_span_few_dir
     run = Lbfgs().start(compile_objective(ratings, rank, 2), x)
     run.advance()
 
-    users, traits = reference.user.max() + 1, factors[reference.item]
+    users, item_factors = reference.user.max() + 1, factors[reference.item]
     ridge = 0.02 + 0.4 * reference.factor_penalty[:users].sum() / len(ratings)
-    curvature = traits.T @ traits / len(ratings) + ridge * np.eye(rank)
+    curvature = item_factors.T @ item_factors / len(ratings) + ridge * np.eye(rank)
     slopes = reference.unpack(reference.value_and_gradient(x)[1])[0][:users]
     padded_counts = np.bincount(reference.user) + 80 * np.sqrt(rank / 32)
     expected = np.linalg.solve(curvature, slopes.T).T / padded_counts[:, None]
@@ -155,13 +155,15 @@ def test_the_thread_count_does_not_change_a_bit(solver):
 @pytest.mark.parametrize("rank", RANKS)
 def test_predictions_match_numpy(rank, threads):
     rng = np.random.default_rng(rank)
-    tastes, traits = (rng.normal(size=(n, rank)).astype(np.float32) for n in (30, 20))
+    user_factors, item_factors = (rng.normal(size=(n, rank)).astype(np.float32) for n in (30, 20))
     user_biases, item_biases = (rng.normal(size=n).astype(np.float32) for n in (30, 20))
     users, items = (rng.integers(0, n + 1, 5000, np.int32) for n in (30, 20))  # n is unknown
-    model = core.FactorModel(tastes, user_biases, traits, item_biases, 3.0)
-    tastes, traits = (np.vstack([factors, np.zeros(rank)]) for factors in (tastes, traits))
+    model = core.FactorModel(user_factors, user_biases, item_factors, item_biases, 3.0)
+    user_factors, item_factors = (
+        np.vstack([factors, np.zeros(rank)]) for factors in (user_factors, item_factors)
+    )
     expected = 3 + np.append(user_biases, 0)[users] + np.append(item_biases, 0)[items]
-    expected += (tastes[users] * traits[items]).sum(1)
+    expected += (user_factors[users] * item_factors[items]).sum(1)
     assert_close(model.predict(users, items, core.Team(threads, threads)), expected)
 
 

@@ -196,3 +196,24 @@ def test_the_classes_parts_keep_to_the_preconditioners_memory():
     few, many = (Case("HINGE", outputs, rows=1000, columns=200).objective for outputs in (3, 500))
     assert few.against_rest(0).compiled.has_full_preconditioner
     assert not many.against_rest(0).compiled.has_full_preconditioner
+
+
+def test_a_fit_whose_curvature_narrows_to_a_few_rows_resumes_exactly():
+    """The preconditioner remembers that it found too few curved rows, and no state records that."""
+    rows = np.random.default_rng(0).normal(size=(60_000, 4))
+    examples = core.Features64(rows), (rows[:, 0] > 0).astype(np.int32), np.full(60_000, 1 / 60_000)
+    settings = core.LinearSettings(core.LossKind.SQUARED_HINGE, 1, 1e-7, True, 1, True)
+
+    def start():
+        objective = core.LinearObjective64(*examples, settings, core.Team(1, 1))
+        return core.Solver64(objective, np.zeros(5), core.LbfgsSettings(5, True))
+
+    unbroken, resumed = start(), start()
+    for _ in range(25):
+        state, resumed = resumed.state(), start()
+        resumed.restore(state)
+        for run in unbroken, resumed:
+            run.advance(np.inf)
+    margins = (rows @ unbroken.x()[:4] + unbroken.x()[4]) * np.sign(rows[:, 0])
+    assert np.mean(margins < 1) < 0.05
+    np.testing.assert_equal(resumed.state(), unbroken.state())

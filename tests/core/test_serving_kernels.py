@@ -13,16 +13,18 @@ from reference import Factorization, random_ratings
 def test_the_best_items_match_a_full_sort(rank, threads):
     rng = np.random.default_rng(rank)
     # Small integers make every score exact, and make many ties.
-    traits, tastes = (rng.integers(-3, 4, (n, rank)).astype(np.float32) for n in (333, 215))
+    item_factors, user_factors = (
+        rng.integers(-3, 4, (n, rank)).astype(np.float32) for n in (333, 215)
+    )
     offsets = rng.integers(-3, 4, 333).astype(np.float32)
     on_offer = np.flatnonzero(rng.random(333) < 0.9).astype(np.int32)
     seen = rng.random((215, 333)) < rng.random((215, 1)) ** 0.3
     ends = seen.sum(1).cumsum()
     lists = ends - seen.sum(1), ends, seen.nonzero()[1].astype(np.int32)
-    catalog = core.Catalog(traits, offsets, on_offer)
-    items, scores, counts = catalog.find_best(tastes, lists, 12, core.Team(threads, threads))
+    catalog = core.Catalog(item_factors, offsets, on_offer)
+    items, scores, counts = catalog.find_best(user_factors, lists, 12, core.Team(threads, threads))
     assert counts.min() < 12
-    for user, all_scores in enumerate(tastes @ traits.T + offsets):
+    for user, all_scores in enumerate(user_factors @ item_factors.T + offsets):
         allowed = on_offer[~seen[user, on_offer]]
         expected = np.sort(all_scores[allowed])[::-1][:12]
         found = items[user, : counts[user]]
@@ -32,19 +34,21 @@ def test_the_best_items_match_a_full_sort(rank, threads):
 
 
 @pytest.mark.parametrize("length", [1, 10, 80, 200])
-@pytest.mark.parametrize("size", [300, 1024, 2500])  # The first bar comes from 1,024 items.
-def test_no_best_item_is_lost_to_the_first_bar(size, length):
+@pytest.mark.parametrize("size", [300, 1024, 2500])  # The first threshold comes from 1,024 items.
+def test_no_best_item_is_lost_to_the_first_threshold(size, length):
     rng = np.random.default_rng(size)
-    traits, tastes = (rng.integers(-99, 100, (n, 3)).astype(np.float32) for n in (size, 110))
-    tastes[0] = 0
+    item_factors, user_factors = (
+        rng.integers(-99, 100, (n, 3)).astype(np.float32) for n in (size, 110)
+    )
+    user_factors[0] = 0
     offsets = rng.integers(0, 3, size).astype(np.float32)
-    all_scores = tastes @ traits.T + offsets
-    # Each has seen its five best, which would raise the bar too far if they counted.
+    all_scores = user_factors @ item_factors.T + offsets
+    # Each has seen its five best, which would raise the threshold too far if they counted.
     order = np.argsort(-all_scores, axis=1).astype(np.int32)
     starts = 5 * np.arange(110)
-    catalog = core.Catalog(traits, offsets, np.arange(size, dtype=np.int32))
+    catalog = core.Catalog(item_factors, offsets, np.arange(size, dtype=np.int32))
     seen = starts, starts + 5, order[:, :5].ravel()
-    items, scores, _ = catalog.find_best(tastes, seen, length, core.Team(2, 2))
+    items, scores, _ = catalog.find_best(user_factors, seen, length, core.Team(2, 2))
     assert_array_equal(scores, np.take_along_axis(all_scores, order[:, 5 : 5 + length], 1))
     assert_array_equal(scores, np.take_along_axis(all_scores, items, 1))
 

@@ -11,7 +11,7 @@ constexpr Index kRowsPerOwner = 64;  // neighbouring rows' biases share cache li
 
 }  // namespace
 
-BatchGradient::BatchGradient(const Ratings& ratings, const Layout& layout, const Census& census,
+BatchGradient::BatchGradient(const Ratings& ratings, const Layout& layout, const Counts& counts,
                              Units units, const PenaltyRule& rule, const Team& team)
     : ratings_(ratings),
       layout_(layout),
@@ -21,11 +21,11 @@ BatchGradient::BatchGradient(const Ratings& ratings, const Layout& layout, const
       full_gradient_(layout.size()) {
   rows_.reserve(layout.rows());
   for (Index row = 0; row < layout.rows(); ++row) {
-    const double weight = census.row_weights[row];
-    const double shares = static_cast<double>(census.row_counts[row]) * census.total_weight;
+    const double weight = counts.row_weights[row];
+    const double shares = static_cast<double>(counts.row_counts[row]) * counts.total_weight;
     rows_.push_back({static_cast<float>(rule.factors(weight) / shares),
                      static_cast<float>(rule.bias / shares),
-                     static_cast<float>(weight / census.total_weight), 1, 0});
+                     static_cast<float>(weight / counts.total_weight), 1, 0});
   }
   for (Index term = 0; term < std::ssize(ratings.weights); ++term) {
     for (const Index row : {Index{ratings.users[term]}, layout.users + ratings.items[term]}) {
@@ -73,13 +73,13 @@ Evaluation BatchGradient::find_slopes(const float* x, std::span<const Index> ter
     double penalty = 0;
     for (Index i = mine.begin; i < mine.end; ++i) {
       Visit& visit = visits_[i];
-      const float* tastes = x + visit.user_row * shape.width();
-      const float* traits = x + visit.item_row * shape.width();
+      const float* user_factors = x + visit.user_row * shape.width();
+      const float* item_factors = x + visit.item_row * shape.width();
       const Row& user = rows_[visit.user_row];
       const Row& item = rows_[visit.item_row];
-      float error = visit.slope + shape.dot(tastes, traits);
-      float norms = user.factor_penalty * shape.dot(tastes, tastes) +
-                    item.factor_penalty * shape.dot(traits, traits);
+      float error = visit.slope + shape.dot(user_factors, item_factors);
+      float norms = user.factor_penalty * shape.dot(user_factors, user_factors) +
+                    item.factor_penalty * shape.dot(item_factors, item_factors);
       if (layout_.biases) {
         const float user_bias = biases[visit.user_row];
         const float item_bias = biases[visit.item_row];

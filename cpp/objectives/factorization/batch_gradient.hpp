@@ -18,7 +18,7 @@ class BatchGradient {
  public:
   using Sink = Objective<float>::GradientSink;
 
-  BatchGradient(const Ratings& ratings, const Layout& layout, const Census& census, Units units,
+  BatchGradient(const Ratings& ratings, const Layout& layout, const Counts& counts, Units units,
                 const PenaltyRule& rule, const Team& team);
 
   Evaluation evaluate(const float* x, std::span<const Index> terms, Sink sink);

@@ -41,22 +41,22 @@ Catalog::Catalog(std::span<const float> factors, Index rank, std::span<const flo
   }
 }
 
+template <class Take>
+void Catalog::score_panel(const float* queries, Index count, Index first, const Take& take) const {
+  using Vector = TopSelection::Vector;
+  const Product<Vector> product{
+      {queries, rank_, 1}, {panels_.data() + first * rank_, kPanel}, count, rank_, kPanel};
+  const float* offsets = offsets_.data() + first;
+  product.for_each_vector([=](Index query, Index column, Vector dots) {
+    take(query, first + column, dots + simd::load<Vector>(offsets + column));
+  });
+}
+
 void Catalog::find_best(std::span<const float> queries, ItemLists seen, TopLists results,
                         const Team& team) const {
-  using Vector = TopSelection::Vector;
   const auto score = [&](Range rows, Range positions, const auto& take) {
-    const Index rank = rank_;
-    for (Index first = positions.begin; first < positions.end; first += kPanel) {
-      const Product<Vector> product{{queries.data() + rows.begin * rank, rank, 1},
-                                    {panels_.data() + first * rank, kPanel},
-                                    rows.size(),
-                                    rank,
-                                    kPanel};
-      const float* offsets = offsets_.data() + first;
-      product.for_each_vector([=](Index query, Index column, Vector dots) {
-        take(query, first + column, dots + simd::load<Vector>(offsets + column));
-      });
-    }
+    for (Index first = positions.begin; first < positions.end; first += kPanel)
+      score_panel(queries.data() + rows.begin * rank_, rows.size(), first, take);
   };
   TopSelection::select({codes_, positions_, offsets_.size()}, score, seen, results, team);
 }

@@ -24,6 +24,13 @@ class Catalog {
                  const Team& team) const;
 
  private:
+  // Calls take(query, position, scores) for each vector of scores in the panel that starts at
+  // `first`. If this is inlined into the search, GCC keeps the product's sums in memory, at half
+  // the speed.
+  template <class Take>
+  [[gnu::noinline]] void score_panel(const float* queries, Index count, Index first,
+                                     const Take& take) const;
+
   Index rank_;
   // By falling offset, so that good items come early and few displace them.
   std::vector<Code> codes_;

@@ -68,10 +68,10 @@ void write_quad(const Ratings& ratings, Units units, Index row, Column& column, 
 
 }  // namespace
 
-Coloring color_ratings(const Ratings& ratings, const Census& census, bool balanced, RandomKey key) {
-  const std::span<const Index> counts = census.row_counts;
-  const Index most_by_user = std::ranges::max(counts.first(ratings.user_count));
-  const Index most_of_item = std::ranges::max(counts.last(ratings.item_count));
+Coloring color_ratings(const Ratings& ratings, const Counts& counts, bool balanced, RandomKey key) {
+  const std::span<const Index> row_counts = counts.row_counts;
+  const Index most_by_user = std::ranges::max(row_counts.first(ratings.user_count));
+  const Index most_of_item = std::ranges::max(row_counts.last(ratings.item_count));
   // A rating conflicts with fewer ratings than this, so some colour in the table always fits.
   const Index words = (most_by_user + most_of_item) / kBits + 2;
   require(words <= kMaxTableWords / ratings.item_count,

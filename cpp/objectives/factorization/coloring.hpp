@@ -14,7 +14,7 @@ struct Coloring {
 };
 
 // Takes the first colour that fits or, if `balanced`, the first from a random one onward.
-Coloring color_ratings(const Ratings& ratings, const Census& census, bool balanced, RandomKey key);
+Coloring color_ratings(const Ratings& ratings, const Counts& counts, bool balanced, RandomKey key);
 
 // Packs the colours into subsets of nearly equal size, and shares each colour among the columns as
 // one round. Returns where each subset's rounds begin, followed by their number.

@@ -8,12 +8,12 @@
 namespace hamsi::factorization {
 namespace {
 
-// Sorts one part's ratings by user with a counting sort, and deals them into subsets. Every builder
-// reads all the keys, and so needs no other builder's help.
+// Sorts one part's ratings by user with a counting sort, and partitions them into subsets. Every
+// builder reads all the keys, and so needs no other builder's help.
 class ColumnBuilder {
  public:
-  ColumnBuilder(const Ratings& ratings, Selection selection, Index deals)
-      : ratings_(ratings), selection_(selection), deals_(deals), cursors_(ratings.user_count) {}
+  ColumnBuilder(const Ratings& ratings, Selection selection, Index subsets)
+      : ratings_(ratings), selection_(selection), subsets_(subsets), cursors_(ratings.user_count) {}
 
   Column build(const std::vector<Range>& user_ranges, Units units, RandomKey key) && {
     count_by_user();
@@ -21,8 +21,8 @@ class ColumnBuilder {
     scatter(units);
     for (Index block = 0; block < std::ssize(user_ranges); ++block) {
       fill_gaps(user_ranges[block], column_.blocks[block]);
-      for_each_chunk(column_.blocks[block], page_size(deals_),
-                     [&](Range page) { deal(page, key.child(page.begin)); });
+      for_each_chunk(column_.blocks[block], page_size(subsets_),
+                     [&](Range page) { interleave(page, key.child(page.begin)); });
     }
     return std::move(column_);
   }
@@ -64,7 +64,7 @@ class ColumnBuilder {
       for (Index user = users.begin; user < users.end; ++user) {
         quads += ceil_div(std::exchange(cursors_[user], quads * kQuad), kQuad);
       }
-      quads = round_up(quads, deals_);
+      quads = round_up(quads, subsets_);
       column_.blocks.push_back({first, quads});
     }
     column_.allocate(quads, ratings_.weighted());
@@ -106,21 +106,21 @@ class ColumnBuilder {
     close_run(users.end - 1, quad * kQuad, block.end);
   }
 
-  void deal(Range page, RandomKey key) {
-    if (deals_ == 1) return;
-    deal_records<1>(column_.users.data(), page, key);
-    deal_records<kQuad>(column_.entries.data(), page, key);
-    if (ratings_.weighted()) deal_records<kQuad>(column_.weights.data(), page, key);
+  void interleave(Range page, RandomKey key) {
+    if (subsets_ == 1) return;
+    interleave_records<1>(column_.users.data(), page, key);
+    interleave_records<kQuad>(column_.entries.data(), page, key);
+    if (ratings_.weighted()) interleave_records<kQuad>(column_.weights.data(), page, key);
   }
 
-  // Each round of the deal starts at a random subset. Otherwise, if all users rated the same items
+  // Each round starts at a random subset. Otherwise, if all users rated the same items
   // in the same order, an item could fall to one subset every time.
   template <Index kLength, class T>
-  void deal_records(T* data, Range page, RandomKey key) const {
+  void interleave_records(T* data, Range page, RandomKey key) const {
     using Record = std::array<T, kLength>;
     auto* const records = reinterpret_cast<Record*>(data) + page.begin;
     const std::vector<Record> by_user(records, records + page.size());
-    const Index subsets = deals_;
+    const Index subsets = subsets_;
     const Index rounds = page.size() / subsets;
     for (Index round = 0; round < rounds; ++round) {
       Index subset = key.below(round, subsets);
@@ -133,7 +133,7 @@ class ColumnBuilder {
 
   const Ratings& ratings_;
   Selection selection_;
-  Index deals_;
+  Index subsets_;
   Buffer<Index> cursors_;  // one for each user
   Column column_;
 };
@@ -141,8 +141,8 @@ class ColumnBuilder {
 }  // namespace
 
 Column build_column(const Ratings& ratings, Units units, Selection selection,
-                    const std::vector<Range>& user_ranges, Index deals, RandomKey key) {
-  return ColumnBuilder(ratings, selection, deals).build(user_ranges, units, key);
+                    const std::vector<Range>& user_ranges, Index subsets, RandomKey key) {
+  return ColumnBuilder(ratings, selection, subsets).build(user_ranges, units, key);
 }
 
 }  // namespace hamsi::factorization

@@ -11,9 +11,10 @@ namespace hamsi::factorization {
 
 // The quads that one part works on, in blocks.
 //
-// A block's quads may be dealt round several subsets, so that each has its share of every user.
-// They are stored in pages of a few hundred users, each ordered by subset: any range of subsets is
-// then one run of each page, and merged subsets still read a user's row from memory only once.
+// A block's quads may be interleaved over several subsets, so that each has its share of every
+// user. They are stored in pages of a few hundred users, each ordered by subset: any range of
+// subsets is then one run of each page, and merged subsets still read a user's row from memory only
+// once.
 struct Column {
   Buffer<Code> users;
   Buffer<Entry> entries;
@@ -32,7 +33,7 @@ struct Column {
   }
 };
 
-inline Index page_size(Index deals) { return round_up(8192, deals); }
+inline Index page_size(Index subsets) { return round_up(8192, subsets); }
 
 // The ratings whose key, a user's or an item's code, lies in the range.
 struct Selection {
@@ -42,6 +43,6 @@ struct Selection {
 
 // A column of the selected ratings, with a block for each range of users.
 Column build_column(const Ratings& ratings, Units units, Selection selection,
-                    const std::vector<Range>& user_ranges, Index deals, RandomKey key);
+                    const std::vector<Range>& user_ranges, Index subsets, RandomKey key);
 
 }  // namespace hamsi::factorization

@@ -58,9 +58,9 @@ class QuadView {
     constexpr Index kUsersAhead = 24;
     constexpr Index kItemsAhead = 10;
     const auto later = [&](Index quads) { return std::min(quad + quads, quads_.count - 1); };
-    if (fetches_users_) prefetch_row(user(later(kUsersAhead)));
+    if (fetches_users_) prefetch_aligned(user(later(kUsersAhead)), shape_.width());
     if (fetches_items_) {
-      for (const float* row : items(later(kItemsAhead))) prefetch_row(row);
+      for (const float* row : items(later(kItemsAhead))) prefetch_aligned(row, shape_.width());
     }
   }
 
@@ -84,11 +84,6 @@ class QuadView {
   }
 
  private:
-  void prefetch_row(const float* row) const {
-    constexpr Index kFloatsPerLine = 16;
-    for (Index lane = 0; lane < shape_.width(); lane += kFloatsPerLine) prefetch(row + lane);
-  }
-
   [[nodiscard]] Index item(Index quad, Index j) const {
     return quads_.entries[quad * kQuad + j].item;
   }
@@ -146,17 +141,18 @@ template <class Shape>
     return scale * (residuals.weights * residuals.errors);
   };
   const auto accumulate = [&](Index quad, Float4 slopes) {
-    const float* tastes = x.user(quad);
-    const auto traits = x.items(quad);
+    const float* user_factors = x.user(quad);
+    const auto item_factors = x.items(quad);
     float* user_sums = gradient.user(quad);
     const auto item_sums = gradient.items(quad);
     for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
-      const auto taste = Shape::load(tastes + lane);
+      const auto user_vector = Shape::load(user_factors + lane);
       auto user_sum = Shape::load(user_sums + lane);
-      for (Index j = 0; j < kQuad; ++j) user_sum += slopes[j] * Shape::load(traits[j] + lane);
+      for (Index j = 0; j < kQuad; ++j) user_sum += slopes[j] * Shape::load(item_factors[j] + lane);
       simd::store(user_sums + lane, user_sum);
       for (Index j = 0; j < kQuad; ++j) {
-        simd::store(item_sums[j] + lane, Shape::load(item_sums[j] + lane) + slopes[j] * taste);
+        simd::store(item_sums[j] + lane,
+                    Shape::load(item_sums[j] + lane) + slopes[j] * user_vector);
       }
     }
     gradient.add_to_biases(quad, slopes, slopes);
@@ -199,19 +195,20 @@ template <class Shape>
   };
   const auto take_moves = [&](Index quad, const std::pair<Move, Move>& moves) {
     const auto& [user, items] = moves;
-    float* tastes = x.user(quad);
-    const auto traits = x.items(quad);
+    float* user_factors = x.user(quad);
+    const auto item_factors = x.items(quad);
     const float user_keep = 1 - simd::sum(user.decays);
     const Float4 item_keeps = 1 - items.decays;
     for (Index lane = 0; lane < shape.width(); lane += Shape::kLanes) {
-      const auto taste = Shape::load(tastes + lane);
-      auto new_taste = user_keep * taste;
+      const auto user_vector = Shape::load(user_factors + lane);
+      auto new_user_vector = user_keep * user_vector;
       for (Index j = 0; j < kQuad; ++j) {
-        const auto trait = Shape::load(traits[j] + lane);
-        new_taste += user.lengths[j] * trait;
-        simd::store(traits[j] + lane, item_keeps[j] * trait + items.lengths[j] * taste);
+        const auto item_vector = Shape::load(item_factors[j] + lane);
+        new_user_vector += user.lengths[j] * item_vector;
+        simd::store(item_factors[j] + lane,
+                    item_keeps[j] * item_vector + items.lengths[j] * user_vector);
       }
-      simd::store(tastes + lane, new_taste);
+      simd::store(user_factors + lane, new_user_vector);
     }
     x.add_to_biases(quad, descent.bias_share * user.lengths, descent.bias_share * items.lengths);
   };

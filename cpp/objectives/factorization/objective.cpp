@@ -22,18 +22,18 @@ Settings checked(const Settings& settings) {
   return settings;
 }
 
-Units units_for(const Census& census, const Settings& settings) {
+Units units_for(const Counts& counts, const Settings& settings) {
   // Ratings that are all the same have no deviation to divide by.
-  const double fallback = census.mean != 0 ? std::abs(census.mean) : 1;
-  const double deviation = census.deviation > 0 ? census.deviation : fallback;
-  return {settings.biases ? census.mean : 0, settings.standardize ? deviation : 1,
-          census.mean_weight};
+  const double fallback = counts.mean != 0 ? std::abs(counts.mean) : 1;
+  const double deviation = counts.deviation > 0 ? counts.deviation : fallback;
+  return {settings.biases ? counts.mean : 0, settings.standardize ? deviation : 1,
+          counts.mean_weight};
 }
 
-std::vector<float> penalties_by_row(const PenaltyRule& rule, const Census& census) {
-  std::vector<float> penalties(census.row_weights.size());
-  std::ranges::transform(census.row_weights, penalties.begin(), [&](double weight) {
-    return static_cast<float>(rule.factors(weight) / census.total_weight);
+std::vector<float> penalties_by_row(const PenaltyRule& rule, const Counts& counts) {
+  std::vector<float> penalties(counts.row_weights.size());
+  std::ranges::transform(counts.row_weights, penalties.begin(), [&](double weight) {
+    return static_cast<float>(rule.factors(weight) / counts.total_weight);
   });
   return penalties;
 }
@@ -45,12 +45,12 @@ FactorizationObjective::FactorizationObjective(const Ratings& ratings, const Set
     : ratings_(ratings),
       settings_(checked(settings)),
       team_(team),
-      census_(take_census(ratings, team)),
-      units_(units_for(census_, settings)),
+      counts_(count_ratings(ratings, team)),
+      units_(units_for(counts_, settings)),
       layout_{ratings.user_count, ratings.item_count, settings.rank, settings.biases},
       tiles_(layout_.tiles(team.parts())),
-      factor_penalties_(penalties_by_row(settings.penalty, census_)),
-      partition_(ratings, layout_, census_, units_, settings.partitioning,
+      factor_penalties_(penalties_by_row(settings.penalty, counts_)),
+      partition_(ratings, layout_, counts_, units_, settings.partitioning,
                  RandomKey(settings.seed).child(-1), team) {
   // Only ALS and mini-batches read the columns again, and processes can share neither.
   if (!team.peers().is_alone()) ratings_ = {};
@@ -86,7 +86,7 @@ Evaluation FactorizationObjective::descend_termwise(Vector x, Index subset, Rand
   auto& steps = termwise_steps_[precondition ? 1 : 0];
   if (!steps) {
     steps =
-        std::make_unique<TermwiseSteps>(layout_, census_, units_, settings_.penalty, precondition);
+        std::make_unique<TermwiseSteps>(layout_, counts_, units_, settings_.penalty, precondition);
   }
   const double share = 1 / static_cast<double>(partition_.subsets());
   sweep(*this, [&](Range tile) { steps->shrink(tile, step, share, x.data()); });
@@ -102,7 +102,7 @@ Evaluation FactorizationObjective::evaluate_batch(Point x, std::span<const Index
                                                   RandomKey key, GradientSink sink) {
   require(peers().is_alone(), "several processes cannot share a batch of ratings");
   if (!batch_gradient_) {
-    batch_gradient_ = std::make_unique<BatchGradient>(ratings_, layout_, census_, units_,
+    batch_gradient_ = std::make_unique<BatchGradient>(ratings_, layout_, counts_, units_,
                                                       settings_.penalty, team_);
   }
   if (std::ssize(terms) < ratings_.size()) return batch_gradient_->evaluate(x.data(), terms, sink);
@@ -129,7 +129,7 @@ double FactorizationObjective::start_with_penalty(Point x, Range subsets, Vector
                            x.data() + tile.begin, target);
     }
     const float strength =
-        fraction * static_cast<float>(settings_.penalty.bias / census_.total_weight);
+        fraction * static_cast<float>(settings_.penalty.bias / counts_.total_weight);
     if (target != nullptr) view(gradient, tile) = strength * view(x, tile);
     return strength * view(x, tile).squaredNorm() / 2;
   });
@@ -143,7 +143,7 @@ bool FactorizationObjective::answers_for(Range tile) const {
 
 void FactorizationObjective::update_preconditioner(Point x) {
   if (!preconditioner_) {
-    preconditioner_ = std::make_unique<Preconditioner>(layout_, census_, settings_.penalty);
+    preconditioner_ = std::make_unique<Preconditioner>(layout_, counts_, settings_.penalty);
   }
   preconditioner_->update(x.data(), team_);
 }
@@ -186,7 +186,7 @@ void FactorizationObjective::unpack(Point packed, Vector x) const {
 void FactorizationObjective::random_point(float deviation, Vector packed) const {
   const RandomKey key = RandomKey(settings_.seed).child(-2);
   // Without biases the factors must carry the mean, and from zero they would all race to do so.
-  const double mean = (census_.mean - units_.offset) / units_.scale;
+  const double mean = (counts_.mean - units_.offset) / units_.scale;
   const auto centre =
       static_cast<float>(std::sqrt(std::abs(mean) / static_cast<double>(layout_.rank)));
   const float item_centre = mean < 0 ? -centre : centre;
@@ -194,7 +194,7 @@ void FactorizationObjective::random_point(float deviation, Vector packed) const 
   const Index first_item = whole.users * whole.rank;
   team_.run_shares(whole.rows() * whole.rank, [&](Range mine) {
     for (Index i = mine.begin; i < mine.end; ++i) {
-      packed[i] = (i < first_item ? centre : item_centre) + deviation * key.bell(i);
+      packed[i] = (i < first_item ? centre : item_centre) + deviation * key.normal(i);
     }
   });
   std::ranges::fill(packed.last(whole.bias_count()), 0.0F);

@@ -47,19 +47,19 @@ class FactorizationObjective final : public Objective<float> {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const PenaltyRule& penalty() const { return settings_.penalty; }
   [[nodiscard]] const Partition& partition() const { return partition_; }
-  [[nodiscard]] const Census& census() const { return census_; }
+  [[nodiscard]] const Counts& counts() const { return counts_; }
   [[nodiscard]] const Units& units() const { return units_; }
 
   // The layout that one process would have, if it held the users of all.
   [[nodiscard]] Layout whole_layout() const {
-    return {census_.users, layout_.items, layout_.rank, layout_.biases};
+    return {counts_.users, layout_.items, layout_.rank, layout_.biases};
   }
 
   // A packed point of the whole layout, with random factors of the given deviation and zero biases.
   void random_point(float deviation, Vector packed) const;
 
   [[nodiscard]] Index size() const override { return layout_.size(); }
-  [[nodiscard]] Index terms() const override { return census_.ratings; }
+  [[nodiscard]] Index terms() const override { return counts_.ratings; }
   [[nodiscard]] Index subsets() const override { return partition_.subsets(); }
   [[nodiscard]] const Team& team() const override { return team_; }
   [[nodiscard]] const std::vector<Range>& tiles() const override { return tiles_; }
@@ -91,7 +91,7 @@ class FactorizationObjective final : public Objective<float> {
   Ratings ratings_;
   Settings settings_;
   Team team_;
-  Census census_;
+  Counts counts_;
   Units units_;
   Layout layout_;
   std::vector<Range> tiles_;

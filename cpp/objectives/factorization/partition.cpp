@@ -45,21 +45,21 @@ void align_cuts(std::vector<Range>& ranges, const Layout& layout) {
 
 }  // namespace
 
-Partition::Partition(const Ratings& ratings, const Layout& layout, const Census& census,
+Partition::Partition(const Ratings& ratings, const Layout& layout, const Counts& counts,
                      Units units, Partitioning partitioning, RandomKey key, const Team& team)
     : subsets_(partitioning.subsets.value_or(team.parts())),
       contended_(partitioning.scheme == Scheme::kHogwild && team.parts() > 1),
       columns_(team.parts()) {
   const Scheme scheme = partitioning.scheme;
   if ((scheme == Scheme::kColor || scheme == Scheme::kColorBalanced) && ratings.size() > 0) {
-    const Coloring coloring = color_ratings(ratings, census, scheme == Scheme::kColorBalanced, key);
+    const Coloring coloring = color_ratings(ratings, counts, scheme == Scheme::kColorBalanced, key);
     first_rounds_ = lay_out_colors(ratings, units, coloring, subsets_, columns_);
     return;
   }
 
   const auto cut = scheme == Scheme::kStrata ? equal_ranges : balanced_ranges;
-  const std::span<const Index> counts = census.row_counts;
-  const std::vector<Range> users = cut(counts.first(layout.users), team.parts());
+  const std::span<const Index> row_counts = counts.row_counts;
+  const std::vector<Range> users = cut(row_counts.first(layout.users), team.parts());
   if (scheme == Scheme::kHogwild) {
     team.run([&](int part) {
       columns_[part] = build_column(ratings, units, {ratings.users.data(), users[part]},
@@ -68,7 +68,7 @@ Partition::Partition(const Ratings& ratings, const Layout& layout, const Census&
     return;
   }
 
-  std::vector<Range> items = cut(counts.last(layout.items), team.parts());
+  std::vector<Range> items = cut(row_counts.last(layout.items), team.parts());
   if (scheme == Scheme::kStrataBalanced) align_cuts(items, layout);
   if (!partitioning.subsets) {
     first_rounds_.resize(subsets_ + 1);
@@ -90,12 +90,12 @@ Range Partition::rounds_of(Range subsets) const {
 double Partition::sum_runs(Range subsets, Index round, int part,
                            FunctionRef<double(Quads)> visit) const {
   const Column& column = columns_[part];
-  const bool dealt = first_rounds_.empty();
+  const bool interleaved = first_rounds_.empty();
   double sum = 0;
-  for_each_chunk(column.blocks[round], page_size(dealt ? subsets_ : 1), [&](Range page) {
+  for_each_chunk(column.blocks[round], page_size(interleaved ? subsets_ : 1), [&](Range page) {
     const Index each = page.size() / subsets_;
-    const Range dealt_run{page.begin + subsets.begin * each, page.begin + subsets.end * each};
-    Quads quads = column.run(dealt ? dealt_run : page);
+    const Range own_run{page.begin + subsets.begin * each, page.begin + subsets.end * each};
+    Quads quads = column.run(interleaved ? own_run : page);
     quads.contended = contended_;
     sum += visit(quads);
   });

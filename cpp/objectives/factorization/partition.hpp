@@ -26,11 +26,11 @@ struct Partitioning {
   std::optional<Index> subsets;  // none for the scheme's own P subsets, as in the paper
 };
 
-// The ratings, dealt into subsets and arranged for threads. Under the strata schemes a part keeps
-// its range of items in every round, so that they stay in its core's cache.
+// The ratings, partitioned into subsets and arranged for threads. Under the strata schemes a part
+// keeps its range of items in every round, so that they stay in its core's cache.
 class Partition {
  public:
-  Partition(const Ratings& ratings, const Layout& layout, const Census& census, Units units,
+  Partition(const Ratings& ratings, const Layout& layout, const Counts& counts, Units units,
             Partitioning partitioning, RandomKey key, const Team& team);
 
   [[nodiscard]] Index subsets() const { return subsets_; }
@@ -45,7 +45,7 @@ class Partition {
  private:
   Index subsets_;
   bool contended_;
-  // Where each subset's rounds begin. Empty if every block is dealt round all the subsets.
+  // Where each subset's rounds begin. Empty if every block is interleaved over all the subsets.
   std::vector<Index> first_rounds_;
   std::vector<Column> columns_;  // by part, with blocks by round
 };

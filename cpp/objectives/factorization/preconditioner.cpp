@@ -39,19 +39,19 @@ Eigen::MatrixXd leading_directions(const Eigen::MatrixXd& gram, Index count) {
 
 }  // namespace
 
-Preconditioner::Preconditioner(const Layout& layout, const Census& census, const PenaltyRule& rule)
+Preconditioner::Preconditioner(const Layout& layout, const Counts& counts, const PenaltyRule& rule)
     : layout_(layout) {
-  const double total = census.total_weight;
-  const double mean_weight = census.mean_weight;
+  const double total = counts.total_weight;
+  const double mean_weight = counts.mean_weight;
   const double padding =
       mean_weight * kPaddingAtRank32 * std::sqrt(static_cast<double>(layout.rank) / 32);
-  const Eigen::ArrayXd weights = view(census.row_weights, {0, layout.rows()});
+  const Eigen::ArrayXd weights = view(counts.row_weights, {0, layout.rows()});
   row_shares_ = (weights / total).cast<float>();
   factor_gains_ = (kFactorGain * total / (weights + padding)).cast<float>();
   bias_gains_ =
       (kBiasGain * total / (weights + rule.bias + mean_weight * kBiasPadding)).cast<float>();
   for (int side = 0; side < 2; ++side) {
-    const double typical = total / static_cast<double>(side == 0 ? census.users : layout.items);
+    const double typical = total / static_cast<double>(side == 0 ? counts.users : layout.items);
     ridges_[side] = kPenaltyInRidge * rule.factors(typical) / typical + kMinRidge;
     const Index directions = std::min(layout.width(), kDirections);
     inverses_[side].basis.setZero(layout.rank, directions);

@@ -18,7 +18,7 @@ namespace hamsi::factorization {
 // directions and one number in the rest, and costs a row O(rank) where it would cost O(rank^2).
 class Preconditioner {
  public:
-  Preconditioner(const Layout& layout, const Census& census, const PenaltyRule& rule);
+  Preconditioner(const Layout& layout, const Counts& counts, const PenaltyRule& rule);
 
   void update(const float* x, const Team& team);
   void apply(Range tile, const float* input, float* output) const;

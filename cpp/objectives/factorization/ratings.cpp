@@ -85,21 +85,21 @@ std::vector<Total> row_totals(const Ratings& ratings, const Weight& weight, cons
 
 }  // namespace
 
-Census take_census(const Ratings& ratings, const Team& team) {
-  Census census;
-  census.row_counts = row_totals<Index>(ratings, [](Index) { return 1; }, team);
+Counts count_ratings(const Ratings& ratings, const Team& team) {
+  Counts counts;
+  counts.row_counts = row_totals<Index>(ratings, [](Index) { return 1; }, team);
   if (ratings.weighted()) {
     const auto weight = [&](Index row) { return ratings.weights[row]; };
-    census.row_weights = row_totals<double>(ratings, weight, team);
+    counts.row_weights = row_totals<double>(ratings, weight, team);
   } else {
-    census.row_weights.assign(census.row_counts.begin(), census.row_counts.end());
+    counts.row_weights.assign(counts.row_counts.begin(), counts.row_counts.end());
   }
 
   const Peers& peers = team.peers();
-  peers.sum(std::span(census.row_weights).last(ratings.item_count));
-  census.ratings = peers.total(ratings.size());
-  census.users = peers.total(ratings.user_count);
-  require(census.ratings > 0, "there are no ratings");
+  peers.sum(std::span(counts.row_weights).last(ratings.item_count));
+  counts.ratings = peers.total(ratings.size());
+  counts.users = peers.total(ratings.user_count);
+  require(counts.ratings > 0, "there are no ratings");
 
   double origin = ratings.size() > 0 ? ratings.values[0] : std::numeric_limits<float>::lowest();
   peers.maximize(std::span(&origin, 1));
@@ -108,13 +108,13 @@ Census take_census(const Ratings& ratings, const Team& team) {
   require(moments.weight > 0, "every weight is zero");
   require(std::isfinite(moments.second), "a rating or a weight is not finite");
   const double shift = moments.first / moments.weight;
-  census.total_weight = moments.weight;
-  census.mean_weight = moments.weight / static_cast<double>(census.ratings);
-  census.mean = origin + shift;
-  census.deviation = std::sqrt(std::max(0.0, moments.second / moments.weight - shift * shift));
-  census.lowest = moments.lowest;
-  census.highest = moments.highest;
-  return census;
+  counts.total_weight = moments.weight;
+  counts.mean_weight = moments.weight / static_cast<double>(counts.ratings);
+  counts.mean = origin + shift;
+  counts.deviation = std::sqrt(std::max(0.0, moments.second / moments.weight - shift * shift));
+  counts.lowest = moments.lowest;
+  counts.highest = moments.highest;
+  return counts;
 }
 
 std::uint64_t fingerprint(const Ratings& ratings, const Team& team) {

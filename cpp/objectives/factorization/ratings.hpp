@@ -37,9 +37,9 @@ struct Units {
   [[nodiscard]] float weight(float given) const { return static_cast<float>(given / mean_weight); }
 };
 
-// Totals over the ratings of all processes, which share their items and have no user in common.
-// Rows number this process's users first, and then the items.
-struct Census {
+// Counts and totals over the ratings of all processes, which share their items and have no user in
+// common. Rows number this process's users first, and then the items.
+struct Counts {
   std::vector<Index> row_counts;  // of this process's ratings alone
   std::vector<double> row_weights;
   Index ratings = 0;
@@ -53,7 +53,7 @@ struct Census {
 };
 
 // Also checks every code, so that the kernels need not.
-Census take_census(const Ratings& ratings, const Team& team);
+Counts count_ratings(const Ratings& ratings, const Team& team);
 
 // A hash of the codes and values that does not depend on the order of the ratings.
 std::uint64_t fingerprint(const Ratings& ratings, const Team& team);

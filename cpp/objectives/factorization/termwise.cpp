@@ -15,16 +15,16 @@ constexpr float kBiasShare = 0.25F;
 
 }  // namespace
 
-TermwiseSteps::TermwiseSteps(const Layout& layout, const Census& census, Units units,
+TermwiseSteps::TermwiseSteps(const Layout& layout, const Counts& counts, Units units,
                              const PenaltyRule& rule, bool precondition)
     : layout_(layout),
       rule_(rule.for_weights_over(units.mean_weight)),
       gains_(Eigen::VectorXf::Ones(layout.rows())) {
   // Without biases the factors carry the mean, and so are curved too steeply for longer steps.
   if (!precondition || !layout.biases) return;
-  const auto counts =
-      (view(census.row_weights, {0, layout.rows()}) / units.mean_weight).cast<float>().array();
-  gains_ = kGainAtOneRating * ((1 + kPadding) / (counts + kPadding)).sqrt();
+  const auto row_weights =
+      (view(counts.row_weights, {0, layout.rows()}) / units.mean_weight).cast<float>().array();
+  gains_ = kGainAtOneRating * ((1 + kPadding) / (row_weights + kPadding)).sqrt();
   highest_gain_ = gains_.maxCoeff();
   bias_share_ = kBiasShare;
 }

@@ -17,7 +17,7 @@ namespace hamsi::factorization {
 // far more curvature than a factor, and takes a fraction of that step. The minimum stays the same.
 class TermwiseSteps {
  public:
-  TermwiseSteps(const Layout& layout, const Census& census, Units units, const PenaltyRule& rule,
+  TermwiseSteps(const Layout& layout, const Counts& counts, Units units, const PenaltyRule& rule,
                 bool precondition);
 
   // Steps one tile of x on its `share` of the penalty that is the same for every row. The step is

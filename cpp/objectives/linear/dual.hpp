@@ -5,11 +5,10 @@
 #include <span>
 
 #include "objectives/features.hpp"
+#include "objectives/linear/settings.hpp"
 #include "objectives/solver.hpp"
 
 namespace hamsi::linear {
-
-struct Settings;
 
 struct DualSettings {
   std::uint64_t seed;

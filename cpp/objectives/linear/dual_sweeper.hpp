@@ -24,7 +24,7 @@ Scalar intercept_stiffness(const LinearObjective<Scalar>& objective) {
   // This lets a sweep move the intercept even where the features are tiny.
   const double least =
       objective.settings().alpha * std::sqrt(static_cast<double>(objective.terms()));
-  return static_cast<Scalar>(std::max(kShare * objective.surveyed().mean_squared_norm, least));
+  return static_cast<Scalar>(std::max(kShare * objective.statistics().mean_squared_norm, least));
 }
 
 // What a step on one row's dual variables sees of the weights.
@@ -66,12 +66,13 @@ class DualSweeper {
         width_(width),
         size_((objective.examples().columns() + 1) * width),
         order_(objective.terms()) {
-    const Survey<Scalar>& survey = objective.surveyed();
+    const RowStatistics<Scalar>& statistics = objective.statistics();
     const auto rows = static_cast<double>(objective.terms());
-    const double slack = objective.settings().alpha * rows / (curvature * survey.mean_squared_norm);
+    const double slack =
+        objective.settings().alpha * rows / (curvature * statistics.mean_squared_norm);
     slack_ = static_cast<Index>(std::max(0.0, std::min(rows, slack)));
     team_ = team.limited_to(1 + slack_);  // More parts would only take shorter steps.
-    row_length_ = ceil_div(survey.entries + 1, objective.terms());
+    row_length_ = ceil_div(statistics.entries + 1, objective.terms());
     rows_between_merges_ = 1024 + 2 * objective.examples().columns() / row_length_;
     copies_.emplace_back(size_);
     std::ranges::fill(copies_.front(), 0);

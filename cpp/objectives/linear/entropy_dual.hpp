@@ -36,15 +36,16 @@ class EntropyDual {
     for (Index row = 0; row < examples_.size(); ++row) {
       Scalar* const state = &rows_[row * stride()];
       state[kBound] = static_cast<Scalar>(examples_.weights[row] / objective.settings().alpha);
-      state[kSquaredNorm] = objective.surveyed().squared_norms[row];
+      state[kSquaredNorm] = objective.statistics().squared_norms[row];
       const std::int32_t label = examples_.classes[row];
-      state[kChances + (width_ == 1 ? 0 : label)] = width_ == 1 ? static_cast<Scalar>(label) : 1;
+      state[kProbabilities + (width_ == 1 ? 0 : label)] =
+          width_ == 1 ? static_cast<Scalar>(label) : 1;
     }
   }
 
   // The bytes of a record for every row, and of an order of the rows.
   [[nodiscard]] static double bytes(Index rows, Index width) {
-    return bytes_of<Scalar>(rows, kChances + width) + bytes_of<Index>(rows);
+    return bytes_of<Scalar>(rows, kProbabilities + width) + bytes_of<Index>(rows);
   }
 
   // Sweeps the rows a few times, and returns the visits. With two classes, a row whose step gains
@@ -97,7 +98,7 @@ class EntropyDual {
     Eigen::ArrayXd excess = held;
     if (stiffness_ > 0) {
       for_each_chunk({0, examples_.size()}, kChunk, [&](Range rows) {
-        held += (chances_of(rows).template cast<double>().colwise() *
+        held += (probabilities_of(rows).template cast<double>().colwise() *
                  field(kBound, rows).template cast<double>())
                     .colwise()
                     .sum();
@@ -116,11 +117,11 @@ class EntropyDual {
           Eigen::Array2d sum = Eigen::Array2d::Zero();
           for_each_chunk(mine, kChunk, [&](Range rows) {
             const Array bounds = field(kBound, rows);
-            Table chances = chances_of(rows);
+            Table probabilities = probabilities_of(rows);
             if (stiffness_ > 0) {
-              Table lost = chances.rowwise() * given.transpose();
+              Table lost = probabilities.rowwise() * given.transpose();
               lost -= (lost.rowwise().sum().eval().matrix() * taken.matrix().transpose()).array();
-              chances -= lost;
+              probabilities -= lost;
               const auto moved = lost.rightCols(outputs_);
               const auto own = columns(scores + rows.begin * width_, width_, rows.size())
                                    .array()
@@ -132,8 +133,8 @@ class EntropyDual {
                   (bounds * (moved.square().rowwise().sum() * field(kSquaredNorm, rows)).sqrt())
                       .sum();
             }
-            chances *= chances.max(static_cast<Scalar>(kTiny)).log();
-            sum[0] -= (bounds.matrix().transpose() * chances.matrix()).sum();
+            probabilities *= probabilities.max(static_cast<Scalar>(kTiny)).log();
+            sum[0] -= (bounds.matrix().transpose() * probabilities.matrix()).sum();
           });
           return sum;
         });
@@ -153,7 +154,7 @@ class EntropyDual {
   using Table = Eigen::Array<Scalar, Eigen::Dynamic, Eigen::Dynamic>;
 
   // A row's state lies side by side, since rows are visited at random.
-  static constexpr Index kBound = 0, kSquaredNorm = 1, kChances = 2;
+  static constexpr Index kBound = 0, kSquaredNorm = 1, kProbabilities = 2;
   static constexpr Index kChunk = 256;
   // A row steps again while its scores move by more than this. With one step each, word counts
   // need three times the sweeps.
@@ -162,7 +163,7 @@ class EntropyDual {
   // Of a mean row's gain in the sweep before. At ten times this, some text takes more sweeps.
   static constexpr double kSettledShare = 0.003;
 
-  [[nodiscard]] Index stride() const { return kChances + width_; }
+  [[nodiscard]] Index stride() const { return kProbabilities + width_; }
   [[nodiscard]] auto intercepts() const {
     return multipliers_ + stiffness_ * view(sweeper_.imbalance(), {0, width_}).array();
   }
@@ -173,12 +174,12 @@ class EntropyDual {
         .array();
   }
   // A column for each class.
-  [[nodiscard]] Table chances_of(Range rows) const {
-    Table chances(rows.size(), std::max<Index>(2, outputs_));
+  [[nodiscard]] Table probabilities_of(Range rows) const {
+    Table probabilities(rows.size(), std::max<Index>(2, outputs_));
     for (Index output = 0; output < outputs_; ++output)
-      chances.col(width_ == 1 ? 1 : output) = field(kChances + output, rows);
-    if (width_ == 1) chances.col(0) = 1 - chances.col(1);
-    return chances;
+      probabilities.col(width_ == 1 ? 1 : output) = field(kProbabilities + output, rows);
+    if (width_ == 1) probabilities.col(0) = 1 - probabilities.col(1);
+    return probabilities;
   }
 
   // How far a row's own scores fall when its p rises by 1.
@@ -194,22 +195,22 @@ class EntropyDual {
     const Scalar fall = feedback(state, w);
     Scalar score =
         w.gain * (dot_row(x, row, w.weights) + stiffness_ * *w.imbalance) + multipliers_[0];
-    Scalar chance = state[kChances];
+    Scalar probability = state[kProbabilities];
     Scalar gain = 0;
     for (int i = 0; i < kMostSteps; ++i) {
       // Single precision will do, since the gap goes with the square of the error.
       const Scalar wanted = Scalar{1} / (Scalar{1} + std::exp(static_cast<float>(-score)));
-      const Scalar steepest =
-          std::min(std::max(Scalar{0.5}, std::min(chance, wanted)), std::max(chance, wanted));
+      const Scalar steepest = std::min(std::max(Scalar{0.5}, std::min(probability, wanted)),
+                                       std::max(probability, wanted));
       const Scalar bend = steepest * (1 - steepest);
-      const Scalar rise = (wanted - chance) / (1 + fall * bend);
-      gain += rise * (wanted - chance) / std::max(bend, std::numeric_limits<Scalar>::min());
-      chance += rise;
+      const Scalar rise = (wanted - probability) / (1 + fall * bend);
+      gain += rise * (wanted - probability) / std::max(bend, std::numeric_limits<Scalar>::min());
+      probability += rise;
       score -= fall * rise;
       if (std::abs(fall * rise) < kSmallMove) break;
     }
-    const Scalar change = w.reach * state[kBound] * (state[kChances] - chance);
-    state[kChances] = chance;
+    const Scalar change = w.reach * state[kBound] * (state[kProbabilities] - probability);
+    state[kProbabilities] = probability;
     *w.imbalance += change;
     add_row(x, row, change, w.weights);
     return state[kBound] * gain;
@@ -219,36 +220,36 @@ class EntropyDual {
   template <class Rows>
   void step_softmax(const Rows& x, Index row, DualView<Scalar> w) {
     thread_local std::vector<Scalar> scratch;
-    thread_local Array scores, chances, wanted, damping;
+    thread_local Array scores, probabilities, wanted, damping;
     const Range all{0, width_};
     Scalar* const state = &rows_[row * stride()];
     const Scalar fall = feedback(state, w);
     auto imbalance = view(w.imbalance, all).array();
-    auto kept = view(state + kChances, all).array();
+    auto kept = view(state + kProbabilities, all).array();
     const RowTile product(x, {&row, 1}, width_, scratch);
     damping = stiffness_ * imbalance;
     scores.resize(width_);
     product.multiply(w.weights, damping.data(), scores.data());
     scores = w.gain * scores + multipliers_;
     scores.tail(width_ - outputs_) = -std::numeric_limits<Scalar>::infinity();
-    chances = kept;
+    probabilities = kept;
     for (int i = 0; i < kMostSteps; ++i) {
       wanted = (scores - scores.maxCoeff()).exp();
       wanted.tail(width_ - outputs_) = 0;
       wanted *= 1 / wanted.sum();
       // Along wanted - p, the entropy curves by at least the sum of (wanted - p)^2 / max(wanted,
       // p).
-      damping = (wanted - chances).square();
+      damping = (wanted - probabilities).square();
       const Scalar bend =
-          (damping / wanted.max(chances).max(std::numeric_limits<Scalar>::min())).sum();
+          (damping / wanted.max(probabilities).max(std::numeric_limits<Scalar>::min())).sum();
       if (!(bend > 0)) break;
-      wanted = bend / (bend + fall * damping.sum()) * (wanted - chances);
-      chances += wanted;
+      wanted = bend / (bend + fall * damping.sum()) * (wanted - probabilities);
+      probabilities += wanted;
       scores -= fall * wanted;
       if (fall * wanted.abs().maxCoeff() < kSmallMove) break;
     }
-    wanted = w.reach * state[kBound] * (kept - chances);
-    kept = chances;
+    wanted = w.reach * state[kBound] * (kept - probabilities);
+    kept = probabilities;
     imbalance += wanted;
     product.accumulate(wanted.data(), w.weights);
   }

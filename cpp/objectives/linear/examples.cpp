@@ -27,8 +27,8 @@ Scalar checked_squared_norm(const SparseRows<Scalar, Position>& x, Index row) {
 }  // namespace
 
 template <class Scalar>
-Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team) {
-  Survey<Scalar> found{Buffer<Scalar>(examples.size())};
+RowStatistics<Scalar> measure_rows(const Examples<Scalar>& examples, const Team& team) {
+  RowStatistics<Scalar> found{Buffer<Scalar>(examples.size())};
   std::visit(
       [&](const auto& x) {
         found.entries = stored_entries(x);
@@ -49,7 +49,7 @@ Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team) {
   return found;
 }
 
-template Survey<float> survey(const Examples<float>&, const Team&);
-template Survey<double> survey(const Examples<double>&, const Team&);
+template RowStatistics<float> measure_rows(const Examples<float>&, const Team&);
+template RowStatistics<double> measure_rows(const Examples<double>&, const Team&);
 
 }  // namespace hamsi::linear

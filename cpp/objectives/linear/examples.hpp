@@ -24,7 +24,7 @@ struct Examples {
 
 // What one checking pass over the features finds.
 template <class Scalar>
-struct Survey {
+struct RowStatistics {
   Buffer<Scalar> squared_norms;
   Index entries = 0;
   // These are over all processes.
@@ -41,6 +41,6 @@ struct UntidyRow : std::invalid_argument {
 // Throws UntidyRow at a bad column index, so that the kernels need not check. The squared norm of a
 // row that holds NaN or infinity is not finite.
 template <class Scalar>
-Survey<Scalar> survey(const Examples<Scalar>& examples, const Team& team);
+RowStatistics<Scalar> measure_rows(const Examples<Scalar>& examples, const Team& team);
 
 }  // namespace hamsi::linear

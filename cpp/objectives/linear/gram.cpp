@@ -23,7 +23,7 @@ bool Gram<Scalar>::suits(const LinearObjective<Scalar>& objective) {
   const Settings& settings = objective.settings();
   return bytes(examples.features, settings) > 0 &&
          settings.alpha * static_cast<double>(examples.size()) <
-             objective.surveyed().mean_squared_norm;
+             objective.statistics().mean_squared_norm;
 }
 
 template <class Scalar>
@@ -31,7 +31,7 @@ Gram<Scalar>::Gram(const LinearObjective<Scalar>& objective)
     : x_(std::get<DenseRows<Scalar>>(objective.examples().features)),
       stride_(round_up(x_.rows, simd::kNativeLanes)),
       cosines_(x_.rows * stride_) {
-  for (const Scalar square : objective.surveyed().squared_norms)
+  for (const Scalar square : objective.statistics().squared_norms)
     norms_.push_back(std::sqrt(square));
   const Team team = objective.team().limited_to(x_.rows / 64);
   // Bands of equal area in the lower triangle.

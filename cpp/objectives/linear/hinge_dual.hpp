@@ -31,7 +31,7 @@ class HingeDual {
     for (Index row = 0; row < std::ssize(rows_); ++row) {
       const auto bound = static_cast<Scalar>(examples.weights[row] / objective.settings().alpha);
       rows_[row] = {0, bound, objective.loss().sign(output, examples.classes[row]),
-                    objective.surveyed().squared_norms[row]};
+                    objective.statistics().squared_norms[row]};
     }
   }
 

@@ -2,67 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "objectives/feature_kernels.hpp"
 #include "objectives/linear/dual.hpp"
 #include "objectives/linear/preconditioner.hpp"
-#include "objectives/sweep.hpp"
-#include "support/require.hpp"
+#include "objectives/linear/termwise.hpp"
+#include "support/eigen_views.hpp"
 
 namespace hamsi::linear {
-namespace {
-
-constexpr Index kMinWorkPerPart = 20'000;  // products of an entry with a vector of weights
-constexpr Index kTileSize = 4096;
-constexpr Index kRowsWorthTransposing = 256;
-
-// The length of one output's weights for a DenseTile, or 0 unless that takes clearly fewer products
-// than laying the vectors along the outputs. Adding up a vector's lanes costs about four.
-template <class Scalar>
-Index stride_by_output(const Examples<Scalar>& examples, Index outputs) {
-  constexpr Index kLanes = simd::kLanes<simd::Native<Scalar>>;
-  if (outputs == 1 || !is_dense(examples.features)) return 0;
-  const Index vectors = ceil_div(examples.columns(), kLanes);
-  const bool gains =
-      8 * outputs * (vectors + 4) < 7 * ceil_div(outputs, kLanes) * examples.columns();
-  return gains ? vectors * kLanes : 0;
-}
-
-}  // namespace
 
 template <class Scalar>
 LinearObjective<Scalar>::LinearObjective(const Examples<Scalar>& examples, const Settings& settings,
                                          const Team& team)
     : examples_(examples),
       settings_(settings),
-      team_(team.limited_to(
-          std::visit([](const auto& x) { return stored_entries(x); }, examples.features) /
-          kMinWorkPerPart)),
+      team_(Pass<Scalar>::team_for(examples.features, team)),
       loss_{settings.loss, settings.outputs},
-      survey_(survey(examples, team_)),
+      statistics_(measure_rows(examples, team_)),
       columns_(examples.columns()),
       width_(padded_outputs<Scalar>(settings.outputs)),
-      stride_by_output_(stride_by_output(examples, settings.outputs)),
-      // A tile's rows must stay in the cache from the forward product to the backward one.
-      tile_rows_(std::clamp<Index>(8192 * examples.size() / (survey_.entries + 1),
-                                   width_ == 1 ? 8 : 48, 256) /
-                 4 * 4),
       rows_(examples.size(), settings.subsets, team.peers()),
-      workers_(team_.parts()),
+      pass_(*this, examples_, settings, statistics_, team_),
       batch_gradient_(size()) {
   loss_.check(examples.classes, 0);
-  preconditioner_ = std::make_unique<Preconditioner<Scalar>>(examples_, settings_, survey_, width_);
+  preconditioner_ =
+      std::make_unique<Preconditioner<Scalar>>(examples_, settings_, statistics_, width_);
+  constexpr Index kTileSize = 4096;
   for_each_chunk({0, size()}, preconditioner_->is_centred() ? size() : round_up(kTileSize, width_),
                  [&](Range tile) { tiles_.push_back(tile); });
-  for (Worker& worker : workers_) {
-    worker = {{},
-              std::vector<std::int32_t>(tile_rows_),
-              std::vector<Scalar>(tile_rows_),
-              Buffer<Scalar>(tile_rows_ * width_),
-              Buffer<Scalar>(size()),
-              Buffer<Scalar>(2 * settings.outputs * stride_by_output_)};
-  }
 }
 
 template <class Scalar>
@@ -91,83 +58,8 @@ Footprint LinearObjective<Scalar>::footprint(const Features<Scalar>& features,
 template <class Scalar>
 double LinearObjective<Scalar>::pass(Point x, std::span<const Index> rows, TileStep step,
                                      double penalty, Vector sums) {
-  const Index count = std::ssize(rows);
   passes_since_preconditioner_ += fraction_of(rows);
-  const Index work = count * ceil_div(survey_.all_entries, terms());
-  const Peers& peers = team_.peers();
-  const Team team = team_.limited_to(work / std::max(kMinWorkPerPart, columns_));
-  const Range intercept{columns_ * width_, size()};
-
-  const double own = team.sum(0.0, [&](int part) {
-    return pass_share(workers_[part], x, rows, share(count, part, team.parts()), step,
-                      !sums.empty());
-  });
-
-  if (sums.empty()) return peers.total(own);
-  sweep(*this, [&](Range tile) {
-    const Range penalized{std::min(tile.begin, intercept.begin),
-                          std::min(tile.end, intercept.begin)};
-    view(sums, tile) = view(workers_[0].sums, tile);
-    for (int part = 1; part < team.parts(); ++part)
-      view(sums, tile) += view(workers_[part].sums, tile);
-    if (peers.leads()) view(sums, penalized) += static_cast<Scalar>(penalty) * view(x, penalized);
-  });
-  peers.sum(sums);
-  return peers.total(own);
-}
-
-template <class Scalar>
-double LinearObjective<Scalar>::pass_share(Worker& worker, Point x, std::span<const Index> rows,
-                                           Range mine, TileStep step, bool adds) const {
-  const Range intercept{columns_ * width_, size()};
-  if (adds) std::ranges::fill(worker.sums, 0);
-  double total = 0;
-  const auto take_tiles = [&](const Scalar* weights, Scalar* sums, const auto& tile_of) {
-    for_each_chunk(mine, tile_rows_, [&](Range tile) {
-      const std::span<const Index> own = tile.of(rows);
-      for (Index i = 0; i < tile.size(); ++i) {
-        worker.classes[i] = examples_.classes[own[i]];
-        worker.weights[i] = examples_.weights[own[i]];
-      }
-      const auto product = tile_of(own);
-      product.multiply(weights, &x[intercept.begin], worker.scores.data());
-      total += step(tile.begin, {worker.scores.data(),
-                                 width_,
-                                 {worker.classes.data(), own.size()},
-                                 {worker.weights.data(), own.size()}});
-      if (!adds) return;
-      product.accumulate(worker.scores.data(), sums);
-      if (!settings_.intercept) return;
-      if (width_ == 1)
-        return void(worker.sums[columns_] += view(worker.scores, {0, tile.size()}).sum());
-      view(worker.sums, intercept) +=
-          columns(worker.scores.data(), width_, tile.size()).rowwise().sum();
-    });
-  };
-
-  if (stride_by_output_ == 0 || mine.size() < kRowsWorthTransposing) {
-    std::visit(
-        [&](const auto& features) {
-          take_tiles(x.data(), worker.sums.data(), [&](std::span<const Index> own) {
-            return RowTile(features, own, width_, worker.gathered);
-          });
-        },
-        examples_.features);
-    return total;
-  }
-  const Index outputs = settings_.outputs;
-  auto transposed =
-      columns(worker.by_output.data(), stride_by_output_, 2 * outputs).topRows(columns_);
-  auto weights = transposed.leftCols(outputs);
-  auto sums = transposed.rightCols(outputs);
-  weights = columns(x.data(), width_, columns_).topRows(outputs).transpose();
-  sums.setZero();
-  take_tiles(weights.data(), sums.data(), [&](std::span<const Index> own) {
-    return DenseTile(std::get<DenseRows<Scalar>>(examples_.features), own,
-                     {outputs, stride_by_output_, width_});
-  });
-  if (adds) columns(worker.sums.data(), width_, columns_).topRows(outputs) = sums.transpose();
-  return total;
+  return pass_.run(x, rows, step, penalty, sums);
 }
 
 template <class Scalar>
@@ -215,42 +107,11 @@ Evaluation LinearObjective<Scalar>::evaluate_scores(Point x, Vector scores) {
   return {loss + penalty_at(x), loss};
 }
 
-// The weights are kept as scale * x, so that the penalty's step costs one multiplication and a
-// sparse row touches only its own weights.
 template <class Scalar>
 Evaluation LinearObjective<Scalar>::descend_termwise(Vector x, Index subset, RandomKey key,
                                                      double step, bool /*precondition*/) {
   const std::span<const Index> rows = rows_.of({subset, subset + 1});
-  const Permutation order(std::ssize(rows), key);
-  const auto length = static_cast<Scalar>(step * static_cast<double>(terms()));
-  Worker& worker = workers_.front();
-  auto weights = view(x, {0, columns_ * width_});
-  auto intercept = view(x, {weights.size(), size()});
-  auto scores = view(worker.scores, {0, width_});
-  const std::vector<Scalar> no_offsets(width_);
-  double scale = 1;
-  double loss = 0;
-  const auto descend = [&](const auto& features, Index row) {
-    const RowTile product(features, {&row, 1}, width_, worker.gathered);
-    product.multiply(x.data(), no_offsets.data(), scores.data());
-    scores = static_cast<Scalar>(scale) * scores + intercept;
-    loss += loss_.differentiate({scores.data(), width_, examples_.classes.subspan(row, 1),
-                                 examples_.weights.subspan(row, 1)});
-    if (settings_.intercept) intercept -= length * scores;
-    scores *= -length / static_cast<Scalar>(scale);
-    product.accumulate(scores.data(), x.data());
-    scale /= 1 + step * settings_.alpha;
-    if (scale < 1e-3) weights *= static_cast<Scalar>(std::exchange(scale, 1));
-  };
-  team_.limited_to(1).run([&](int) {
-    std::visit(
-        [&](const auto& features) {
-          for (Index position = 0; position < std::ssize(rows); ++position)
-            descend(features, rows[order[position]]);
-        },
-        examples_.features);
-  });
-  weights *= static_cast<Scalar>(scale);
+  const double loss = descend_by_row(*this, rows, key, step, x);
   return {loss + penalty_at(x) * fraction_of(rows), loss};
 }
 

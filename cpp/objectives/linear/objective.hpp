@@ -1,11 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <limits>
 #include <memory>
 #include <vector>
 
 #include "objectives/linear/examples.hpp"
+#include "objectives/linear/pass.hpp"
+#include "objectives/linear/settings.hpp"
 #include "objectives/loss.hpp"
 #include "objectives/objective.hpp"
 #include "objectives/row_partition.hpp"
@@ -16,15 +17,6 @@ namespace hamsi::linear {
 
 template <class Scalar>
 class Preconditioner;
-
-struct Settings {
-  LossKind loss;
-  Index outputs;
-  double alpha;
-  bool intercept;
-  Index subsets;
-  bool allows_full_preconditioner;
-};
 
 // What a solver will ask of the objective, which decides the memory that a fit takes.
 struct SolverNeeds {
@@ -51,7 +43,7 @@ class LinearObjective final : public Objective<Scalar> {
                                            Index threads);
 
   [[nodiscard]] const Examples<Scalar>& examples() const { return examples_; }
-  [[nodiscard]] const Survey<Scalar>& surveyed() const { return survey_; }
+  [[nodiscard]] const RowStatistics<Scalar>& statistics() const { return statistics_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Loss<Scalar>& loss() const { return loss_; }
   [[nodiscard]] Index width() const { return width_; }
@@ -96,25 +88,10 @@ class LinearObjective final : public Objective<Scalar> {
                               bool precondition) override;
 
  private:
-  // One part's work space.
-  struct Worker {
-    std::vector<Scalar> gathered;
-    std::vector<std::int32_t> classes;
-    std::vector<Scalar> weights;
-    Buffer<Scalar> scores;
-    Buffer<Scalar> sums;
-    Buffer<Scalar> by_output;  // the weights and then their sums, transposed for a DenseTile
-  };
-  // Gets the position of a tile's first row in the list, and turns its scores into slopes.
-  using TileStep = FunctionRef<double(Index first, ScoredRows<Scalar> rows)>;
+  using TileStep = typename Pass<Scalar>::TileStep;
 
-  // The one pass over the data. Scores the listed rows by x, a tile at a time, and returns the sum
-  // of step(tile). Unless `sums` is empty, sets it to the features' product with the slopes, plus
-  // `penalty` times the weights in x. Both are over all processes.
+  // Runs a pass, and counts it toward the preconditioner's age.
   double pass(Point x, std::span<const Index> rows, TileStep step, double penalty, Vector sums);
-  // One part's share of a pass: these positions in the list. If `adds`, it sets the worker's sums.
-  double pass_share(Worker& worker, Point x, std::span<const Index> rows, Range mine, TileStep step,
-                    bool adds) const;
   Evaluation evaluate_rows(Point x, std::span<const Index> rows, Vector gradient);
   [[nodiscard]] double penalty_at(Point x) const;
   // The share of all terms that these rows are, together with those of the other processes.
@@ -124,14 +101,12 @@ class LinearObjective final : public Objective<Scalar> {
   Settings settings_;
   Team team_;
   Loss<Scalar> loss_;
-  Survey<Scalar> survey_;
+  RowStatistics<Scalar> statistics_;
   Index columns_;
   Index width_;
-  Index stride_by_output_;  // 0 unless several outputs gain from a DenseTile
-  Index tile_rows_;
   std::vector<Range> tiles_;
   RowPartition rows_;
-  std::vector<Worker> workers_;
+  Pass<Scalar> pass_;
   Buffer<Scalar> batch_gradient_;
   std::vector<Index> curved_rows_;  // those with any curvature at the linearized point
   std::vector<Scalar> prepared_;    // by curved row, for Loss::apply_hessian

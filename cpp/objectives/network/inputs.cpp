@@ -101,8 +101,7 @@ RowReader::RowReader(const AnyFeatures& features, const Scaling& scaling)
       scaling_(scaling),
       shifts_(scaling.shifts.begin(), scaling.shifts.end()),
       scales_(scaling.scales.begin(), scaling.scales.end()),
-      is_dense_(visit_rows(features, [](const auto& x) { return !requires { x.starts; }; })),
-      stays_sparse_(!is_dense_ &&
+      stays_sparse_(!is_dense() &&
                     std::ranges::all_of(scaling.shifts, [](double shift) { return shift == 0; })) {
   const Index columns = visit_rows(features, [](const auto& x) { return x.columns; });
   require(std::ssize(shifts_) == columns && std::ssize(scales_) == columns,

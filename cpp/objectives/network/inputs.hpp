@@ -39,7 +39,9 @@ class RowReader {
   // Fills some columns of a whole row's `target`. Only of dense rows may they be fewer than all.
   void read(Index row, Range columns, float* target) const;
 
-  [[nodiscard]] bool is_dense() const { return is_dense_; }
+  [[nodiscard]] bool is_dense() const {
+    return std::visit([](const auto& typed) { return hamsi::is_dense(typed); }, features_);
+  }
   void prefetch(std::span<const Index> rows, Range columns) const;  // of dense rows
 
   // Whether the rows are sparse and nothing shifts their zeros. Then their entries will do.
@@ -53,7 +55,6 @@ class RowReader {
   const Scaling& scaling_;
   std::vector<float> shifts_;
   std::vector<float> scales_;
-  bool is_dense_;
   bool stays_sparse_;
 };
 

@@ -31,7 +31,7 @@ void Network::score(const AnyFeatures& features, RandomKey key, std::span<float>
       for (Index i = 0; i < chunk.size(); ++i) {
         // A saturating unit would hide a bad feature.
         view(&scores[(chunk.begin + i) * outputs()], {0, outputs()}) =
-            view(pass.scores_of(i), {0, outputs()}).array() + pass.poison_of(i);
+            view(pass.scores_of(i), {0, outputs()}).array() + pass.nan_unless_finite(i);
       }
     });
   });

@@ -142,11 +142,11 @@ void Pass::read_inputs(Share share) {
   }
 }
 
-float Pass::poison_of(Index row) {
+float Pass::nan_unless_finite(Index row) {
   if (sparse_.empty()) return (0 * view(inputs_of(0, row), {0, architecture_.sizes.front()})).sum();
-  float poison = 0;
-  for (const Entry& entry : sparse_.front().entries_of(row)) poison += 0 * entry.value;
-  return poison;
+  float sum = 0;
+  for (const Entry& entry : sparse_.front().entries_of(row)) sum += 0 * entry.value;
+  return sum;
 }
 
 void Pass::activate(Index level, Index row, Range units) {

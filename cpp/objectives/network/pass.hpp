@@ -52,7 +52,7 @@ class Pass {
   }
 
   // Zero if a row's features are finite, and else NaN.
-  [[nodiscard]] float poison_of(Index row);
+  [[nodiscard]] float nan_unless_finite(Index row);
 
   [[nodiscard]] float* inputs_of(Index layer, Index row) {
     return &values_[layer][row * strides_[layer]];

@@ -22,7 +22,8 @@ void SparseBatch::read(const RowReader& reader, std::span<const Index> examples,
   for (const Index example : examples) {
     reader.append(example, entries_);
     if (share.parts > 1) {
-      // A hash deals the columns, since a pattern in them could leave one part with most entries.
+      // A hash assigns the columns to parts, since a pattern in them could leave one part with most
+      // entries.
       auto kept = entries_.begin() + starts_.back();
       for (const Entry entry : std::span(kept, entries_.end())) {
         *kept = entry;

@@ -1,4 +1,4 @@
-"""The compiled core, at the best instruction-set level that this CPU runs."""
+"""Loads the compiled core, at the best instruction-set level that this CPU runs."""
 
 import os
 from importlib import import_module
@@ -14,7 +14,7 @@ def _folder(level: str) -> str:
 
 
 def available_levels() -> list[str]:
-    """The levels that were built and that this CPU runs, slowest first."""
+    """Return the levels that were built and that this CPU runs, slowest first."""
     return [
         level
         for level in supported_levels()
@@ -33,8 +33,8 @@ def _choose_level() -> str:
 
 
 def _load(level: str) -> ModuleType:
-    # GNU OpenMP reads this as it loads. By default a waiting thread spins for milliseconds, which
-    # makes a fit ten times slower when another process needs the core that it waits for.
+    # By default a waiting thread spins for milliseconds, which makes a fit ten times slower when
+    # another process needs the core that it waits for. GNU OpenMP reads the limit as it loads.
     ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
     if ours:
         os.environ["GOMP_SPINCOUNT"] = "5000"

@@ -1,4 +1,4 @@
-"""The limits that a container or a batch job sets on Linux, in either version of control groups."""
+"""Reads the limits that a container or a batch job sets through Linux's cgroups, v1 or v2."""
 
 import math
 from collections.abc import Iterator
@@ -7,14 +7,14 @@ from pathlib import Path
 
 
 def memory_limits(root: Path = Path("/")) -> Iterator[int]:
-    """The bytes allowed to this process's group, and to each one above it that has a limit."""
+    """Yield the memory limits of this process's cgroup and of its ancestors, in bytes."""
     for group in _groups("memory", root):
         for name in "memory.max", "memory.limit_in_bytes":
             yield from _numbers(group / name)
 
 
 def core_limits(root: Path = Path("/")) -> Iterator[int]:
-    """The same for quotas of CPU time, as cores, rounded up."""
+    """Yield the CPU quotas of this process's cgroup and of its ancestors, rounded up to cores."""
     for group in _groups("cpu", root):
         for names in ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]:
             match [number for name in names for number in _numbers(group / name)]:

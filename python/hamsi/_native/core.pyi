@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 _Codes = NDArray[np.int32]
 _Floats = NDArray[np.float32]
-# A list of item codes for each row: where each list starts, where it ends, and the shared items.
+# Row r has the item codes items[starts[r] : ends[r]], and the tuple is (starts, ends, items).
 _Lists = tuple[NDArray[np.int64], NDArray[np.int64], _Codes]
 _Vector = NDArray[np.floating[Any]]
 
@@ -16,7 +16,7 @@ class Team:
     @property
     def parts(self) -> int: ...
     def limited_to(self, parts: int, /) -> Team: ...
-    def among(self, cluster: object, /) -> Team: ...
+    def among(self, group: object, /) -> Team: ...
 
 def distinct_ids(ids: NDArray[np.int32 | np.int64], team: Team, /) -> NDArray[np.int64]: ...
 def group_codes(
@@ -60,7 +60,7 @@ class Objective32:
         self, x: _Vector, first: int, last: int, key: int | None, /
     ) -> tuple[Evaluation, _Vector]: ...
 
-Objective64 = Objective32  # the same methods, on float64
+Objective64 = Objective32  # It has the same methods, on float64.
 
 class FunctionSum(Objective64):
     def __init__(

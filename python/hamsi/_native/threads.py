@@ -1,4 +1,4 @@
-"""How many threads to use."""
+"""Decides how many threads the core uses."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ MAX_JOBS = 1024
 
 
 def usable_cores() -> int:
-    """The cores that the process's affinity and its container's quota allow."""
+    """Return the number of cores that the process's affinity and its container's quota allow."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize
     return min(allowed, _cores_within_quota())
 
@@ -25,16 +25,17 @@ def _cores_within_quota() -> int:
 
 
 def default_jobs() -> int:
-    """The usable cores, or fewer if `OMP_NUM_THREADS` says so, as it does in joblib's workers."""
+    """Return the count of usable cores, capped by `OMP_NUM_THREADS`, as in joblib's workers."""
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     limit = int(requested) if requested.isdecimal() and int(requested) > 0 else MAX_JOBS
     return min(usable_cores(), limit, MAX_JOBS)
 
 
 def make_team(n_jobs: int | None = None, default: int | None = None) -> core.Team:
-    """A team of `n_jobs` parts, on no more threads than there are cores.
+    """Return a team that cuts work into `n_jobs` parts, on no more threads than there are cores.
 
-    `None` and -1 take the `default` count, or else `default_jobs()`; -2 one fewer, and so on.
+    `None` and -1 mean `default` parts, or `default_jobs()` if that is not given. As in joblib, -2
+    means one part fewer, and so on.
     """
     jobs = -1 if n_jobs is None else check_count("n_jobs", n_jobs, -MAX_JOBS, MAX_JOBS)
     if jobs == 0:
