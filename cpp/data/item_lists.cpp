@@ -1,6 +1,7 @@
 #include "data/item_lists.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "data/groups.hpp"
@@ -48,30 +49,48 @@ struct ListSearch {
 
   // Groups the queries by row, so that each list is read once, into a table of positions by item.
   void look_up(const Team& team) const {
-    const Index count = std::ssize(rows);
-    Buffer<Index> queries(count);
+    if (std::ranges::is_sorted(rows))
+      return look_up_groups(starts_of_sorted_rows(), std::identity{}, team);
+    Buffer<Index> queries(std::ssize(rows));
     const std::vector<Index> starts = group_by_key(
         rows, lists.size(), team, [&](Index query, Index at) { queries[at] = query; },
         [&](Index at) { __builtin_prefetch(queries.data() + at, 1); });
-    // Each part takes the rows whose queries start in its share.
-    team.limited_to(count / (known_items.size() + kMinQueriesPerPart))
-        .run_shares(count, [&](Range mine) {
-          std::vector<Index> table(known_items.size(), kAbsent);
-          for (auto at = std::ranges::lower_bound(starts, mine.begin); *at < mine.end; ++at) {
-            if (at[0] == at[1]) continue;
-            answer(at - starts.begin(), {&queries[at[0]], queries.data() + at[1]}, table);
-          }
-        });
+    look_up_groups(starts, [&](Index at) { return queries[at]; }, team);
+  }
+
+  // Where each row's queries begin, followed by the number of queries.
+  [[nodiscard]] std::vector<Index> starts_of_sorted_rows() const {
+    require(rows.front() >= 0 && rows.back() < lists.size(), "a code is out of range");
+    std::vector<Index> starts;
+    for (Index query = 0; query < std::ssize(rows); ++query) {
+      while (std::ssize(starts) <= rows[query]) starts.push_back(query);
+    }
+    starts.push_back(std::ssize(rows));
+    return starts;
+  }
+
+  // Each part takes the rows whose queries start in its share, and has a table of its own.
+  void look_up_groups(std::span<const Index> starts, const auto& query_at, const Team& team) const {
+    const Index count = std::ssize(rows);
+    const Team workers = team.limited_to(count / (known_items.size() + kMinQueriesPerPart));
+    workers.run_shares(count, [&](Range mine) {
+      std::vector<Index> table(known_items.size(), kAbsent);
+      for (auto at = std::ranges::lower_bound(starts, mine.begin); *at < mine.end; ++at) {
+        if (at[0] < at[1]) answer(at - starts.begin(), {at[0], at[1]}, query_at, table);
+      }
+    });
   }
 
   // The table needs no clearing, since an item that this list lacks has no position inside it.
-  void answer(Index row, std::span<const Index> queries, std::span<Index> table) const {
+  void answer(Index row, Range group, const auto& query_at, std::span<Index> table) const {
     const Range slice = lists.slice(row);
+    const Range known = known_items;
     for (Index position = slice.end - 1; position >= slice.begin; --position) {
-      if (known_items.contains(lists.items[position])) table[lists.items[position]] = position;
+      if (known.contains(lists.items[position])) table[lists.items[position]] = position;
     }
-    for (const Index query : queries) {
-      const Index position = known_items.contains(items[query]) ? table[items[query]] : kAbsent;
+    for (Index at = group.begin; at < group.end; ++at) {
+      const Index query = query_at(at);
+      const Index position = known.contains(items[query]) ? table[items[query]] : kAbsent;
       positions[query] = slice.contains(position) ? position : kAbsent;
     }
   }

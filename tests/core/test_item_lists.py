@@ -16,13 +16,15 @@ def lists_of(mask):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("longest", [6, 150])  # Short lists are scanned, and long ones tabulated.
 @pytest.mark.parametrize("queries", [0, 3, 20_000])
-def test_the_first_position_of_each_pair_is_found(queries, longest, threads):
+@pytest.mark.parametrize("order", [np.asarray, np.sort])
+def test_the_first_position_of_each_pair_is_found(order, queries, longest, threads):
     rng = np.random.default_rng(queries)
     # The lists overlap, repeat items, and hold codes outside 0 to 59.
     entries = rng.integers(-2, 63, 1000, np.int32)
     starts = rng.integers(0, 1000 - longest, 200)
     ends = starts + rng.integers(0, longest, 200)
-    rows, items = rng.integers(9, 190, queries, np.int32), rng.integers(-2, 63, queries, np.int32)
+    rows = order(2 * rng.integers(4, 95, queries, np.int32))  # Odd rows have no query.
+    items = rng.integers(-2, 63, queries, np.int32)
     found = core.find_in_lists(
         (starts, ends, entries), rows, items, 60, core.Team(threads, threads)
     )
