@@ -10,7 +10,7 @@ OUR_SUFFIXES = (*PLOT_SUFFIXES, ".html", ".json")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that cannot be written, or is an input or another one. None is no file."""
+    """Refuse an output that cannot be written, or is an input or another output. Skip None."""
     taken = {path: "an input" for path in inputs if path is not None}
     for output in filter(None, outputs):
         check_writable(output)

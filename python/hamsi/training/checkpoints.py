@@ -23,7 +23,7 @@ from hamsi._native.threads import MAX_JOBS
 from hamsi._types import PathLike
 from hamsi.distributed import ProcessGroup
 from hamsi.io import model_files
-from hamsi.io.atomic import check_writable, remove_leftovers
+from hamsi.io.atomic import check_writable
 from hamsi.io.contents import Contents, from_json
 from hamsi.training.loop import Loop, Standing
 
@@ -90,7 +90,6 @@ class CheckpointFiles:
         self.resumed_after: int | None = None
         for path in {self._own_path("a"), self._own_path("b")}:
             check_writable(path)
-            remove_leftovers(path)
         if cluster.leads and self._path.exists():
             self._stored = model_files.read(self._path, KIND)
             with self._reading():
