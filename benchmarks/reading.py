@@ -40,7 +40,7 @@ def write_ratings(path: Path, lines: int, ids: str) -> None:
 
 
 def read_bare(path: Path) -> object:
-    """The four columns as NumPy arrays, with no check of the ids and no encoding."""
+    """Return the four columns as NumPy arrays, with no check of the ids and no encoding."""
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
         query = f"FROM read_csv({file_literal(path)}, delim = '::', header = false)"
@@ -48,7 +48,7 @@ def read_bare(path: Path) -> object:
 
 
 def seconds(read: Callable[[Path], object], path: Path) -> float:
-    """The time to read a file, without the time to free the result."""
+    """Return the time to read a file, without the time to free the result."""
     start = time.perf_counter()
     result = read(path)
     elapsed = time.perf_counter() - start

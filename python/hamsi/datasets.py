@@ -63,20 +63,26 @@ class DownloadError(OSError):
 
 
 def movielens(name: str = "1m") -> Ratings:
-    """The ratings of MovieLens "100k", "1m", "10m", "20m" or "32m".
+    """Return the ratings of MovieLens "100k", "1m", "10m", "20m" or "32m".
 
     They come from the archive or its unpacked folder in the folder `HAMSI_DATA`, if that variable
     is set, or else in the user's cache. If neither has them, the archive is downloaded.
 
+    Args:
+        name: The data set's size, with or without "ml-" before it.
+
     Raises:
         DownloadError: The message says which file to fetch and where to put it.
+
+    Example:
+        train, test = hamsi.datasets.movielens("100k").split(0.1)
     """
     edition = _edition(name)
     return read_ratings(_find(edition, (edition.layout.ratings, "ratings.npz")))
 
 
 def movielens_titles(name: str = "1m") -> dict[int, str]:
-    """The title of each film in a MovieLens data set, by item id. See `movielens`."""
+    """Return each film's title by item id, from the data set that `movielens(name)` reads."""
     edition = _edition(name)
     layout = edition.layout
     path = _find(edition, (layout.titles,))
@@ -104,7 +110,7 @@ def _edition(name: str) -> _Edition:
 
 
 def _find(edition: _Edition, files: tuple[str, ...]) -> Path:
-    """One of `files` in an unpacked folder, else the archive, with its checksum verified."""
+    """Return one of `files` in an unpacked folder, or else the archive, which is verified."""
     cache = Path(pooch.os_cache("hamsi"))
     chosen = os.environ.get("HAMSI_DATA")
     homes = [Path(chosen).expanduser(), cache] if chosen else [cache]
@@ -151,7 +157,7 @@ def _advice(edition: _Edition, home: Path) -> str:
 
 
 class _Bar:
-    """A rich progress bar with the face that pooch expects of one."""
+    """A rich progress bar with the interface that pooch expects of one."""
 
     def __init__(self, progress: Progress, name: str) -> None:
         self.total = 0

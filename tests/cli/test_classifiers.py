@@ -59,7 +59,7 @@ def test_held_out_rows(command):
 
     write_csv("test.csv", ["label", *"dcba"], LABELS[::7], *X[::7, ::-1].T)
     run = command("fit iris.csv --model softmax --test test.csv --format json -o model")
-    expected = SoftmaxRegression().fit(X, LABELS).evaluate(X[::7], LABELS[::7])
+    expected = SoftmaxRegression().fit(X, LABELS).evaluate(IRIS.data[::7], LABELS[::7])
     assert json.loads(run.out)["test"]["metrics"] == expected.test.metrics
     assert "warning" not in run.err
 
@@ -83,7 +83,7 @@ def test_predict_matches_columns_by_name(command):
     assert run.err == ""
     assert [row["label"] for row in rows] == expected.predict(X).tolist()
     written = [[row[f"p_{name}"] for name in IRIS.target_names] for row in rows]
-    np.testing.assert_array_equal(np.float32(written), np.float32(expected.predict_proba(X)))
+    np.testing.assert_array_equal(np.float64(written), expected.predict_proba(IRIS.data))
 
     write_csv("short.csv", [*"abd"], *X[:, :3].T)
     assert "lacks the model's columns ['c']" in command("predict model short.csv").error

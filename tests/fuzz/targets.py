@@ -12,6 +12,7 @@ import hamsi
 from fuzz import resumable
 from hamsi.data.reading import read_pairs, text_table
 from hamsi.data.reading.labelled import Layout, read_features, read_labelled
+from hamsi.data.reading.scan import Scan
 from hamsi.io.model_files import ModelFileError
 
 RATINGS_OPTIONS = [{}] * 9
@@ -106,12 +107,13 @@ def choose(options, path):
 
 
 def _compare_with_row_by_row(read):
-    """DuckDB and Python's csv module check each other for silent misreads."""
-    with patch.object(text_table, "can_skip", wraps=text_table.can_skip) as can_skip:
-        if (in_place := _unless_refused(read)) is None or not can_skip.called:
+    """DuckDB's scan and casts are checked by Python's csv module and the conversion of text."""
+    with patch.object(Scan, "is_safe", autospec=True, side_effect=Scan.is_safe) as is_safe:
+        if (in_place := _unless_refused(read)) is None or not is_safe.called:
             return in_place is not None
-        can_skip.return_value = False
-        row_by_row = _unless_refused(read)
+        is_safe.side_effect = lambda *_: False
+        with patch.object(text_table, "choose_cast", return_value=None):
+            row_by_row = _unless_refused(read)
     assert row_by_row is not None, "it is refused only when read row by row"
     for ours, theirs in zip(in_place, row_by_row, strict=True):
         np.testing.assert_array_equal(ours, theirs)

@@ -59,13 +59,13 @@ class PairsLayout:
     encoding: str = "utf-8"
 
     def read_pairs(self, path: Path, ids: "IdReadings") -> "tuple[IdColumn, IdColumn]":
-        """The users and the items, with ids of the given types."""
+        """Read the users and the items, with ids of the given types."""
         from hamsi.data.reading import read_pairs
 
         return read_pairs(path, ids=ids, **self._options())
 
     def flags_for_ratings(self) -> list[str]:
-        """The options that were given and mean nothing for a table of features."""
+        """Return the options that were given and mean nothing for a table of features."""
         return [flag for flag in changed_flags(self) if flag not in _TEXT_FLAGS]
 
     def _options(self) -> dict[str, Any]:
@@ -106,7 +106,7 @@ class RatingsLayout(PairsLayout):
     def read_ratings(
         self, path: Path, ids: "IdReadings | None" = None, *, timed: bool = False
     ) -> "Ratings":
-        """The ratings. `ids` replaces the option, and `timed` asks for their timestamps."""
+        """Read the ratings. `ids` replaces the option, and `timed` asks for their timestamps."""
         from hamsi.data.reading import read_ratings
 
         timed = (timed or self.duplicates == "last") and not self.no_timestamp
@@ -140,7 +140,7 @@ class TableColumns:
     zero_based: Annotated[bool, Parameter(negative="", show_default=False)] = False
 
     def layout(self, text: PairsLayout, decimal: DecimalOption) -> "Layout":
-        """These options and those on how text is written, as the reader takes them."""
+        """Return these options and those on how text is written, as the reader takes them."""
         from hamsi.data.reading.labelled import Layout
 
         return Layout(
@@ -160,7 +160,7 @@ def _delimiter(choice: str | None) -> str | None:
 
 
 def name_or_position(column: str) -> str | int:
-    """A column as it was typed."""
+    """Return a typed column as a position if it is all digits, and else as a name."""
     return int(column) if column.isdecimal() else column
 
 

@@ -5,20 +5,22 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi._types import Array
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.errors import Message, Setting
 
 Numbers = NDArray[np.float64]
 
+LARGEST_NUMBER = np.float64(np.finfo(np.float32).max)
+
 # DuckDB runs these patterns too, so they keep to what its expressions share with Python's.
 BLANK = r"(?i)|nan?|nat|<na>|#?n/a|null|\?"
 BLANK_AMONG_NUMBERS = rf"{BLANK}|none|[-.]"
-# Wider than what can be read, so that "1,5" and "$20" are refused and not taken for categories.
+# This is wider than what can be read, so "1,5" and "$20" are refused, not taken for categories.
 LIKE_A_NUMBER = "[-+\u2212($€£₺ ]*[.,]?[0-9][0-9.,' \u00a0\u202f]*([eE][-+]?[0-9]+)?[-%$€£₺)]?"
 ZERO_PADDED = r"0[0-9]+"
 
@@ -40,19 +42,19 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: NDArray[Any]) -> "Categories":
+    def __getitem__(self, rows: Array) -> "Categories":
         return Categories(self.texts, self.codes[rows])
 
-    def decode(self) -> NDArray[Any]:
-        """Each row's text."""
+    def decode(self) -> Array:
+        """Return each row's text."""
         return np.array(self.texts, object)[self.codes]
 
 
-Values = NDArray[Any] | Categories
+Values = Array | Categories
 
 
 def as_categories(column: Values, name: str) -> Categories:
-    """Every value as text. 1 and 1.0 are one category, since a blank turns integers to floats."""
+    """Return every value as text. 1 and 1.0 are the same, since a blank makes integers floats."""
     if isinstance(column, Categories):
         return column
     values = (column.astype(str) if column.dtype.kind == "M" else column).tolist()
@@ -67,7 +69,7 @@ def as_categories(column: Values, name: str) -> Categories:
 
 
 def as_numbers(column: Values, name: str, advice: str | Message = "") -> Numbers:
-    """Every value as a number, or NaN for a blank. A date counts the days since 1970."""
+    """Return every value as a number, or NaN for a blank. A date counts the days since 1970."""
     numbers: Numbers
     if isinstance(column, Categories) or column.dtype.kind not in "biufmM":
         categories = as_categories(column, name)
@@ -82,13 +84,13 @@ def as_numbers(column: Values, name: str, advice: str | Message = "") -> Numbers
     else:
         numbers = column.astype(np.float64, copy=False)
     quoted = repr(name).replace("{", "{{").replace("}", "}}")
-    too_large = np.abs(numbers) > np.finfo(np.float32).max
+    too_large = np.abs(numbers) > LARGEST_NUMBER
     refuse_rows(too_large, numbers, f"the {quoted} cell {{}} is not a finite 32-bit number")
     return numbers
 
 
 def as_either(column: Values, name: str, weights: Numbers | None = None) -> Numbers | Categories:
-    """Categories, unless most filled cells, by weight, look like numbers. Then all must be."""
+    """Return numbers if most filled cells, by weight, look like them, and else categories."""
     if isinstance(column, Categories):
         return column
     if column.dtype.kind in "biufmM":
@@ -98,7 +100,7 @@ def as_either(column: Values, name: str, weights: Numbers | None = None) -> Numb
     categories = as_categories(column, name)
     balance, counts = 0.0, np.bincount(categories.codes, weights).tolist()
     for text, count in zip(categories.texts, counts, strict=True):
-        if count and re.fullmatch(ZERO_PADDED, text):  # A postcode or an id.
+        if count and re.fullmatch(ZERO_PADDED, text):  # It is a postcode or an id.
             return categories
         if not re.fullmatch(BLANK_AMONG_NUMBERS, text):
             numeric = re.fullmatch(LIKE_A_NUMBER, text) or _number(text) is not None
@@ -107,6 +109,17 @@ def as_either(column: Values, name: str, weights: Numbers | None = None) -> Numb
         return categories
     advice = Message("; if the column holds categories, name it in ", Setting("categorical", ""))
     return as_numbers(categories, name, advice)
+
+
+def float_type(low: Array, high: Array) -> type[np.float32 | np.float64]:
+    """Return float32 for columns with these least and greatest values, unless one needs float64.
+
+    It does if a number is beyond 2**24, where float32 starts to skip whole numbers, or if it
+    varies by less than a thousandth of its size, which would leave under four digits of that.
+    """
+    size, spread = np.maximum(-low, high), high - low
+    is_close = (spread > 0) & (spread < size / 1000)
+    return np.float64 if (is_close | (size > 2**24)).any() else np.float32
 
 
 def _spelling(value: object) -> str:

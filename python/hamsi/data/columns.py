@@ -29,20 +29,20 @@ _ROW_LABELS = r"|unnamed0|index"
 
 
 def role_of(name: str) -> Role | None:
-    """The role that a column of this name usually has, in any letter case and punctuation."""
+    """Return the role that a column of this name usually has, in any case and punctuation."""
     bare = _bare(name)
     return next((role for role, usual in _USUAL_NAMES.items() if re.fullmatch(usual, bare)), None)
 
 
 def _bare(name: str) -> str:
-    """The name's letters and digits, without a closing remark such as "(1-5)"."""
+    """Return the name's letters and digits, without a closing remark such as "(1-5)"."""
     return re.sub(r"\([^()]*\)\s*$|[\W_]", "", name.casefold())
 
 
 def find_columns(
     names: Sequence[str], required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
 ) -> dict[Role, int]:
-    """The position of each role's column: as chosen, else by its usual name, else by position."""
+    """Return each role's position: as chosen, else by its usual name, else by the usual order."""
     found = {
         role: locate_column(names, choice, role)
         for role, choice in chosen.items()
@@ -98,7 +98,7 @@ def _place_the_rest(
 
 
 def listed(names: Sequence[str]) -> str:
-    """Names for a message. A long list shows both ends, since that is where labels are."""
+    """List names for a message. A long list shows both ends, since that is where labels are."""
     shown, half = [repr(name[:40]) for name in names], _MOST_LISTED // 2
     if len(shown) > _MOST_LISTED:
         shown[half:-half] = [f"and {len(shown) - _MOST_LISTED:,} more"]

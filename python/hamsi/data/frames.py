@@ -1,24 +1,23 @@
 """Takes columns out of pandas, polars and Arrow tables."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._native import core
+from hamsi._types import Array, Data, Frame
 from hamsi.data.columns import PAIR_ROLES, ColumnChoice, Role, find_columns
 
 
 def is_frame(data: object) -> bool:
-    """Whether `data` is a table with named columns."""
+    """Tell whether `data` is a table with named columns."""
     return hasattr(data, "columns")
 
 
 def frame_columns(
-    frame: Any, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
-) -> dict[Role, Any]:
-    """The frame's columns, by role. They are arrays, but ids stay series for `factorized_texts`."""
+    frame: Frame, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
+) -> dict[Role, Data]:
+    """Return the frame's columns by role, as arrays. Ids stay series, for `factorized_texts`."""
     import narwhals
 
     table = narwhals.from_native(frame, eager_only=True)
@@ -27,8 +26,8 @@ def frame_columns(
     return {role: it if role in PAIR_ROLES else it.to_numpy() for role, it in columns.items()}
 
 
-def factorized_texts(column: Any, team: core.Team) -> tuple[list[str], NDArray[Any]] | None:
-    """A series' distinct texts and each row's place among them, or None if it is anything else."""
+def factorized_texts(column: Data, team: core.Team) -> tuple[list[str], Array] | None:
+    """Return a series' distinct texts and each row's place among them, or None for other data."""
     if not hasattr(column, "to_numpy"):
         return None
     import narwhals
@@ -52,8 +51,8 @@ def factorized_texts(column: Any, team: core.Team) -> tuple[list[str], NDArray[A
     return (texts, places) if all_text else None
 
 
-def _holds_only_text(series: Any) -> bool:
-    """A pandas column of objects only seems to, by its first rows."""
+def _holds_only_text(series: Data) -> bool:
+    """Tell whether every value is text. The type of pandas' objects is only a guess at that."""
     import narwhals
 
     textual = series.dtype in (narwhals.String, narwhals.Categorical, narwhals.Enum)
@@ -61,8 +60,8 @@ def _holds_only_text(series: Any) -> bool:
     return textual and not of_objects and len(series) > 0 and series.null_count() == 0
 
 
-def id_column_names(data: Any) -> list[str]:
-    """The names of the columns that are read as users and items, or none if this is no frame."""
+def id_column_names(data: Data) -> list[str]:
+    """Return the names of a frame's columns of users and items, or none for other data."""
     if not is_frame(data):
         return []
     import narwhals

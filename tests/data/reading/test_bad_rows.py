@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hamsi.data.reading import read_ratings
-from hamsi.data.reading.fields import MAX_COLUMNS
-from hamsi.data.reading.text import MAX_LINE_CHARACTERS
+from hamsi.data.reading.dialect import MAX_LINE_CHARACTERS
+from hamsi.data.reading.table import MAX_COLUMNS
 
 MATRIX_MARKET = "%%MatrixMarket matrix coordinate real general\n"
 BAD_ROWS = {
@@ -148,3 +148,14 @@ def test_a_cut_off_row_at_the_edge_of_duckdbs_buffer(write, before_the_edge):
     rows = row * (2**13 - 1) + row[: -1 - before_the_edge] + "\n"
     with pytest.raises(ValueError, match="line 8193: it has 1 cell"):
         read_ratings(write(rows + "1234"))
+
+
+def test_a_late_point_among_decimal_commas(write):
+    with pytest.raises(ValueError, match=r"line 301: the rating '1\.250' is in a column with both"):
+        read_ratings(write("1;2;3,5\n" * 300 + "1;2;1.250\n"))
+
+
+@pytest.mark.parametrize("irregular", ["", " \n"])
+def test_a_row_with_only_unused_cells_is_not_empty(write, irregular):
+    with pytest.raises(ValueError, match="line 302: the user id is missing"):
+        read_ratings(write("user,item,rating,text\n" + "1,2,3,a\n" * 300 + ",,,a\n" + irregular))

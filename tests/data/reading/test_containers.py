@@ -90,10 +90,43 @@ def test_a_missing_file(tmp_path):
         read_ratings(tmp_path / "absent.csv")
 
 
-@pytest.mark.parametrize("name", ["a[1].dat", "it's'); --.dat", "c0=9/ş.dat", "plain.gz"])
-def test_a_path_is_only_a_path(write, triples, name):
-    write(b"9::9::9::9\n", "a1.dat")
-    assert triples(write(TEXT, name)) == EXPECTED
+# Each name comes with another file's, which a pattern or an expansion would find in its place.
+ODD_NAMES = {
+    "a[1].dat": "a1.dat",
+    "a*.dat": "ab.dat",
+    "a?.dat": "ab.dat",
+    "d\\a[1].dat": "d/a[1].dat",
+    "d\\*": "d/a",
+    "d[1]/a": "d1/a",
+    "~": "home",
+    "~/a": "home/a",
+    "~nobody-at-all": "a",
+    "file:/a": "a",
+    "c0=9/rating=9/ş.dat": "a",
+    "it's'); --.dat": "a",
+    "two\nlines": "a",
+    "plain.gz": "plain",
+}
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+@pytest.mark.parametrize("is_parquet", [False, True])
+def test_a_path_names_one_file(write, triples, tmp_path, monkeypatch, name, is_parquet):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    ours, other = TEXT, b"9::9::9::9\n"
+    if is_parquet:
+        ours = parquet(tmp_path, "FROM (VALUES (1, 10, 3.5), (2, 20, 0))").read_bytes()
+        other = parquet(tmp_path, "SELECT 9 a, 9 b, 9 c").read_bytes()
+    write(ours, name)
+    write(other, ODD_NAMES[name])
+    assert triples(name) == EXPECTED
+
+
+def test_a_tilde_that_names_no_file_is_the_home_folder(write, triples, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(TEXT, "a.dat")
+    assert triples("~/a.dat") == EXPECTED
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

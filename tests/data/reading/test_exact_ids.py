@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hamsi.data.reading import read_pairs, read_ratings
-from hamsi.data.reading.text_table import HEAD_LINES
+from hamsi.data.reading.dialect import HEAD_LINES
 
 PLAIN_START = "5,6,1\n" * (HEAD_LINES + 1)
 

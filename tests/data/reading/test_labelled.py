@@ -174,3 +174,35 @@ def test_parquet_labels_may_be_truth_values(tmp_path):
 def test_libsvm_rows_do_not_vanish_into_a_comment(file):
     with pytest.raises(ValueError, match=r"line 1: it ends with \\r alone"):
         read_labelled(file("1 1:2 # note\r0 2:3\r"))
+
+
+@pytest.mark.parametrize("row", ["{},7,1\n", "1 1:{} 2:7\n"], ids=["text", "libsvm"])
+@pytest.mark.parametrize(
+    ("column", "dtype"),
+    [
+        ([0.1, 255, -3], np.float32),
+        ([1990, 2024], np.float32),
+        ([0.1, 0.1], np.float32),
+        ([1_700_000_001, 1_700_000_002], np.float64),
+        ([-1, 0, 1_700_000_001], np.float64),
+        ([-41.001, -41.002], np.float64),
+        ([41.00000001, 41.00000002], np.float64),
+    ],
+)
+def test_features_are_float32_unless_a_column_needs_more(file, row, column, dtype):
+    path = file("".join(map(row.format, column)))
+    table = read_labelled(path)
+    assert table.features.dtype == dtype
+    assert (table.features @ [1, 0]).tolist() == np.array(column, dtype).tolist()
+    assert (read_features(path, table.schema) @ [1, 0]).tolist() == column
+
+
+@pytest.mark.parametrize("delimiter", ["§", "\x01"])
+def test_an_unusual_delimiter(file, delimiter):
+    table = read_labelled(file(ROWS.replace(",", delimiter)), Layout(delimiter=delimiter))
+    assert table.features.tolist() == FEATURES
+
+
+def test_targets_keep_every_digit(file):
+    table = read_labelled(file("a,y\n1,1700000001\n2,0.1\n"), Layout(regression=True))
+    assert table.labels.tolist() == [1_700_000_001, 0.1]

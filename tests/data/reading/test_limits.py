@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hamsi.data.reading import fields, libsvm, read_ratings, sources
+from hamsi.data.reading import libsvm, read_ratings, sources
 from hamsi.data.reading.labelled import Layout, read_labelled
 
 
@@ -43,7 +43,7 @@ def test_wide_parquet_is_read_up_to_the_limit(tmp_path, monkeypatch):
     pq.write_table(pa.table(columns | {"label": ["a", "b"]}), tmp_path / "table")
     features = read_labelled(tmp_path / "table").features
     np.testing.assert_array_equal(features, [np.arange(599), -np.arange(599)])
-    monkeypatch.setattr(fields, "MAX_COLUMNS", 599)
+    monkeypatch.setattr("hamsi.data.reading.table.MAX_COLUMNS", 599)
     with pytest.raises(ValueError, match="it has 600 columns, and the limit is 599"):
         read_labelled(tmp_path / "table")
 

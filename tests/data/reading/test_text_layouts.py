@@ -176,3 +176,14 @@ def test_published_files(real_data, triples, name, count, first):
         pytest.skip(f"HAMSI_DATA has no {name}")
     rows = triples(real_data / name)
     assert (len(rows), rows[0]) == (count, first)
+
+
+@pytest.mark.parametrize("empty", ["", ";;", " ; ; ", "  "])
+@pytest.mark.parametrize(("early", "late"), [("3.5", "2.5"), ("3,5", "2,5"), ("3", "2,5")])
+def test_empty_rows_and_commas_far_down_a_file(write, triples, empty, early, late):
+    rows = triples(write(f"1;2;{early}\n" * 300 + f"{empty}\n4;5;{late}\n"))
+    assert rows == [(1, 2, float(early.replace(",", ".")))] * 300 + [(4, 5, 2.5)]
+
+
+def test_rows_far_below_their_header(write, triples):
+    assert triples(write("user,item,rating\n" + ",,\n" * 300 + ROWS)) == EXPECTED

@@ -1,4 +1,4 @@
-"""Reads tables from files. Only `ratings`, `id_types` and `counted` know what a rating is."""
+"""Reads files in three steps: unpack one, open it as a `Table`, and read the wanted columns."""
 
 from hamsi.data.reading.ratings import read_pairs, read_ratings
 

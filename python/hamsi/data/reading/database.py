@@ -4,10 +4,11 @@ import glob
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import duckdb
-from numpy.typing import NDArray
+
+from hamsi._types import Array
 
 Connection = duckdb.DuckDBPyConnection
 Key = TypeVar("Key")
@@ -18,8 +19,8 @@ _EXPRESSIONS_A_QUERY = 250
 
 @contextmanager
 def connect(scratch: Path, threads: int) -> Iterator[Connection]:
-    """A database in memory that downloads nothing, prints nothing and spills into `scratch`."""
-    settings: dict[str, Any] = {
+    """Open a database in memory that downloads and prints nothing, and spills into `scratch`."""
+    settings: dict[str, str | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "temp_directory": str(scratch / "spill"),
@@ -36,20 +37,19 @@ def connect(scratch: Path, threads: int) -> Iterator[Connection]:
 
 
 def is_interrupt(error: Exception) -> bool:
-    """Whether this is the error into which DuckDB turns Ctrl-C."""
+    """Tell whether this is the error into which DuckDB turns Ctrl-C."""
     return isinstance(error, RuntimeError) and str(error) == "Query interrupted"
 
 
-def fetch(database: Connection, query: str) -> list[NDArray[Any]]:
-    """A query's columns, in row order. A column that holds NULL is a masked array."""
-    columns: dict[str, Any] = database.sql(query).fetchnumpy()
-    return list(columns.values())
+def fetch(database: Connection, query: str) -> list[Array]:
+    """Return a query's columns, in row order. A column that holds NULL is a masked array."""
+    return list(database.sql(query).fetchnumpy().values())
 
 
 def fetch_each(
     database: Connection, expressions: Mapping[Key, str], table: str
-) -> dict[Key, NDArray[Any]]:
-    """The column that each expression gives, from a few queries."""
+) -> dict[Key, Array]:
+    """Return the column that each expression gives, from a few queries."""
     named = [f"{sql} AS e{i}" for i, sql in enumerate(expressions.values())]
     columns = []
     for start in range(0, len(named), _EXPRESSIONS_A_QUERY):
@@ -59,15 +59,15 @@ def fetch_each(
 
 
 def literal(text: str) -> str:
-    """`text` as an SQL string."""
+    """Return `text` as an SQL string."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def file_literal(path: Path) -> str:
-    """An SQL string that names just this file, although DuckDB expands `*`, `?` and `[`."""
+    """Return the SQL string for a scratch file, with the signs that DuckDB expands escaped."""
     return literal(glob.escape(str(path.absolute())))
 
 
 def first_sentence(error: Exception) -> str:
-    """DuckDB's message without the query that it quotes."""
+    """Return DuckDB's message without the query that it quotes."""
     return str(error).partition("\n")[0]

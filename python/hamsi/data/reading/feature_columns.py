@@ -10,14 +10,14 @@ from hamsi.data.columns import listed, locate_column
 from hamsi.data.labelled import Schema
 from hamsi.errors import Setting, SettingError
 
-# In order of preference, since "y" is also a coordinate.
+# These are in order of preference, since "y" is also a coordinate.
 _LABEL_NAMES = (r"(class[ _.-]?)?labels?|class|target|outcome", "y")
-# What pandas and R call the row labels that they write as a first column.
+# pandas and R give these names to the row labels that they write as a first column.
 _ROW_LABELS = re.compile(r"|Unnamed: 0|row\.?names")
 
 
 def is_label_name(name: str) -> bool:
-    """Whether label columns usually have this name."""
+    """Tell whether label columns usually have this name."""
     return any(re.fullmatch(usual, name, re.IGNORECASE) for usual in _LABEL_NAMES)
 
 
@@ -36,13 +36,13 @@ class Heading:
 
     @cached_property
     def names(self) -> list[str]:
-        """A column without a name is called by its position."""
+        """The columns' names. A column without one is called by its position."""
         return [cell or f"column {position}" for position, cell in enumerate(self.cells)]
 
     def label(self) -> int:
-        """The label's column: as chosen, else by its usual name, or with no header the last."""
+        """Return the label's column: as chosen, else by its name, or with no header the last."""
         if self.target is not None:
-            return self._locate(self.target)
+            return locate_column(self.names, self.target)
         kept = self._kept()
         if kept and not any(self.cells):
             return kept[-1]
@@ -56,7 +56,7 @@ class Heading:
         raise SettingError(problem, "; choose with ", Setting("target", ""))
 
     def features(self, label: int) -> tuple[list[int], tuple[str, ...] | None]:
-        """The features of a training file, and the names that a model should keep for them."""
+        """Return a training file's features, and the names that a model should keep for them."""
         positions = [i for i in self._kept() if i != label]
         if not positions:
             raise ValueError(f"none of its columns {listed(self.names)} is left as a feature")
@@ -68,7 +68,7 @@ class Heading:
         return positions, names
 
     def matching(self, schema: Schema, label: int | None) -> list[int]:
-        """The columns that hold a model's features, in its order. `label` is None if not read."""
+        """Return the columns of a model's features, in its order. `label` is None if not read."""
         if schema.names and (any(self.cells) or set(schema.names) <= set(self.names)):
             return self._by_name(schema.names)
         if label is None and self.target is not None:
@@ -84,8 +84,8 @@ class Heading:
         return kept
 
     def named(self, choices: Sequence[str | int]) -> list[str]:
-        """The names of some columns that were chosen by name or by position."""
-        return [self.names[self._locate(choice)] for choice in choices]
+        """Return the names of some columns that were chosen by name or by position."""
+        return [self.names[locate_column(self.names, choice)] for choice in choices]
 
     def _by_name(self, names: Sequence[str]) -> list[int]:
         places = {name: position for position, name in enumerate(self.names)}
@@ -95,13 +95,10 @@ class Heading:
         return [places[name] for name in names]
 
     def _kept(self) -> list[int]:
-        dropped = {self._locate(choice) for choice in self.ignore}
+        dropped = {locate_column(self.names, choice) for choice in self.ignore}
         if any(self.cells) and _ROW_LABELS.fullmatch(self.cells[0]):
             dropped.add(0)
         return [i for i in range(len(self.cells)) if i not in dropped]
-
-    def _locate(self, choice: str | int) -> int:
-        return locate_column(self.names, choice)
 
     def _refuse_repeats(self, names: Sequence[str]) -> None:
         counts = Counter(self.names)

@@ -10,7 +10,7 @@ from hamsi._checks import check_choice
 from hamsi._native.threads import make_team
 from hamsi.data.arrays import refuse_rows
 from hamsi.data.ids import PLAIN_INTEGER, IdColumn, encode
-from hamsi.data.reading.fields import Column
+from hamsi.data.reading.table import Column
 from hamsi.errors import Setting, SettingWarning
 
 IdReading = Literal["auto", "text", "integer"]
@@ -22,7 +22,7 @@ _FORMATTED = re.compile(rf"{_WHOLE.pattern}|-?[1-9][0-9]{{0,2}}([,.\s][0-9]{{3}}
 
 
 def id_readings(ids: IdReadings) -> tuple[IdReading, IdReading]:
-    """The checked choices for users and for items."""
+    """Check the caller's choice, and return the one for users and the one for items."""
     pair = ids if isinstance(ids, tuple | list) and len(ids) == 2 else (ids, ids)
     for reading in pair:
         check_choice("ids", reading, ("auto", "text", "integer"))
@@ -51,4 +51,4 @@ def _warn_if_formatted(texts: list[str], name: str) -> None:
             problem = f"the {name} ids look like formatted numbers, such as {example!r}"
             choices = Setting("ids", '"text"'), " or ", Setting("ids", '"integer"')
             advice = ", and were kept as text; pass ", *choices, " to settle it"
-            warnings.warn(SettingWarning(problem, *advice), stacklevel=5)
+            warnings.warn(SettingWarning(problem, *advice), stacklevel=6)

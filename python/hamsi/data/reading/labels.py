@@ -1,24 +1,23 @@
 """Turns a file's column of labels into classes."""
 
 import warnings
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._native.threads import make_team
+from hamsi._types import Array
 from hamsi.data.arrays import RowError
 from hamsi.data.ids import IdColumn, encode
 from hamsi.data.reading.dialect import MISSING_MARK, is_number
-from hamsi.data.reading.fields import Column
 from hamsi.data.reading.sources import ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO
+from hamsi.data.reading.table import Column
 from hamsi.errors import Message, Setting
 
 
-def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
-    """Integers or text, as written. Given a model's `classes`, each label must be one of them."""
+def as_labels(column: Column, classes: Array | None) -> Array:
+    """Return integers or text, as written. Each must be one of a model's `classes`, if given."""
     if isinstance(column, np.ndarray) and column.dtype == bool:
-        column = column.astype(str)  # As the same table's CSV file would have them.
+        column = column.astype(str)  # The same table's CSV file would spell them so.
     ids = encode(column, "label", make_team())
     texts = [str(label) for label in ids.vocabulary.ids.tolist()]
     if classes is not None:
@@ -31,7 +30,7 @@ def as_labels(column: Column, classes: NDArray[Any] | None) -> NDArray[Any]:
     return np.array(texts)[ids.codes]
 
 
-def _positions_among(classes: NDArray[Any], texts: list[str], ids: IdColumn) -> NDArray[np.intp]:
+def _positions_among(classes: Array, texts: list[str], ids: IdColumn) -> Array:
     known = classes.tolist()
     places = {_number(str(label)): i for i, label in enumerate(known) if is_number(str(label))}
     spelled = {str(label): i for i, label in enumerate(known)}
@@ -45,7 +44,7 @@ def _positions_among(classes: NDArray[Any], texts: list[str], ids: IdColumn) -> 
 
 
 def _check_lengths(texts: list[str], ids: IdColumn) -> None:
-    """NumPy pads every row's label to the longest, at four bytes a character."""
+    """Refuse one huge label, since NumPy pads every row to it at four bytes a character."""
     lengths = np.array([len(text) + 1 for text in texts])
     most_bytes = max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * lengths[ids.codes].sum())
     if 4 * lengths.max() * len(ids) > most_bytes:
@@ -54,22 +53,18 @@ def _check_lengths(texts: list[str], ids: IdColumn) -> None:
 
 
 def _check_numbers(texts: list[str], ids: IdColumn) -> None:
-    """Among numbers, a mark for a missing value or a fraction would pass for another class."""
+    """Refuse, among numbers, a fraction or a mark for a missing value, which is not a class."""
     missing = [MISSING_MARK.fullmatch(text) is not None for text in texts]
     present = [text for text, absent in zip(texts, missing, strict=True) if not absent]
     if all(map(is_number, present)):
         _refuse(missing, ids, "marks a missing value")
         fractions = [not _number(text).is_integer() for text in texts]
-        _refuse(
-            fractions,
-            ids,
-            "is a fraction, not a class; choose the labels with ",
-            Setting("target", ""),
-        )
+        advice = "; choose the labels with ", Setting("target", "")
+        _refuse(fractions, ids, "is a fraction, not a class", *advice)
 
 
 def _warn_of_twins(texts: list[str]) -> None:
-    """Cat and cat, or 1 and 1.0, are likely one class. A and a are likely two."""
+    """Warn of Cat and cat, or 1 and 1.0, which are likely one class. A and a are likely two."""
     first_spellings: dict[float | str, str] = {}
     for text in texts:
         plain = text.casefold().rstrip(".") if len(text) > 1 else text

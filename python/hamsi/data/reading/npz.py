@@ -5,20 +5,19 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
 
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
-from hamsi.data.reading.fields import Column, Field
+from hamsi._types import Array, Matrix
 from hamsi.data.reading.sources import DAMAGE
+from hamsi.data.reading.table import Column, Field, Table
 
 # NumPy and SciPy parse a header and trust it, so a wrong one surfaces as any of these.
 _FAULTS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, SyntaxError)
 _INDEX_ARRAYS = {"shape", "row", "col", "coords", "indices", "indptr"}
 
 
-class ArrayTable:
+class ArrayTable(Table):
     """An `.npz` file of columns, of one two-dimensional table, or of a SciPy sparse matrix."""
 
     def __init__(self, path: Path) -> None:
@@ -41,7 +40,7 @@ class ArrayTable:
         self._columns = list(arrays.values())
 
     def read(self, fields: Sequence[Field]) -> list[Column]:
-        """Whole columns, in the file's order."""
+        """Return whole columns, in the file's order."""
         columns = [self._columns[field.position] for field in fields]
         shapes = {
             self.names[field.position]: it.shape for field, it in zip(fields, columns, strict=True)
@@ -53,13 +52,9 @@ class ArrayTable:
                 raise ValueError(f"the {field.name}s are records or raw bytes ({column.dtype})")
         return list(columns)
 
-    def locate(self, row: int) -> str:
-        """The row's number, from 0."""
-        return f"row {row}"
 
-
-def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> NDArray[Any]:
-    """NumPy allocates what a header states. If that is too little, zip's checksum is never read."""
+def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
+    # NumPy allocates what a header states. If that is too little, zip's checksum is never read.
     with archive.open(entry) as stream:
         is_first_version = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
@@ -71,14 +66,14 @@ def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> NDArray[Any
         return npy.read_array(stream, allow_pickle=False)
 
 
-def _stored_entries(path: Path, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+def _stored_entries(path: Path, arrays: Mapping[str, Array]) -> dict[str, Array]:
     from scipy.sparse import load_npz
 
     # SciPy would round fractions, and drop the values that lie past the last offset.
     if any(arrays[name].dtype.kind not in "iu" for name in _INDEX_ARRAYS & arrays.keys()):
         raise ValueError("the sparse matrix's shape and indices must be integers")
     with path.open("rb") as stream:
-        matrix: Any = load_npz(stream)
+        matrix: Matrix = load_npz(stream)
     if matrix.ndim != 2 or matrix.format not in ("coo", "csr", "csc"):
         raise ValueError("a sparse matrix must have two dimensions and be COO, CSR or CSC")
     if matrix.format != "coo":

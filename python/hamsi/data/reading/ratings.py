@@ -1,38 +1,40 @@
 """Reads ratings, or pairs of users and items, from a file."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Literal
 
 from hamsi._checks import check_choice
-from hamsi._types import PathLike
-from hamsi.data.columns import PAIR_ROLES, RATING_ROLES, ColumnChoice, Role, find_columns, role_of
+from hamsi._types import Data, PathLike
+from hamsi.data.columns import RATING_ROLES, ColumnChoice, Role, find_columns, role_of
 from hamsi.data.ids import IdColumn
 from hamsi.data.ratings import Ratings
-from hamsi.data.reading.cells import DecimalMark
-from hamsi.data.reading.counted import Preamble
-from hamsi.data.reading.fields import Column, Field, Table
-from hamsi.data.reading.id_types import IdReading, IdReadings, as_ids, id_readings
-from hamsi.data.reading.npz import ArrayTable
-from hamsi.data.reading.opening import Workspace, open_table
-from hamsi.data.reading.parquet import ParquetTable
-from hamsi.data.reading.text import as_utf8
-from hamsi.data.reading.text_format import TextFormat
+from hamsi.data.reading.cells import GROUPED_DIGITS
+from hamsi.data.reading.counted import check_sizes, find_preamble
+from hamsi.data.reading.database import Connection
+from hamsi.data.reading.id_types import IdReadings, as_ids, id_readings
+from hamsi.data.reading.opening import open_table
+from hamsi.data.reading.table import DecimalMark, Field, Kind, Table, TextFormat
 from hamsi.data.reading.text_table import TextTable
-from hamsi.data.reading.times import looks_like_time
 from hamsi.errors import Message, Setting
 
 _RATINGS_FILE = r"u\.data|ratings?\.\w+(\.(gz|bz2|xz))?"
-_FIELDS: dict[Role, tuple[Literal["id", "number", "time"], str]] = {
+_FIELDS: dict[Role, tuple[Kind, str]] = {
     "user": ("id", "user id"),
     "item": ("id", "item id"),
-    "value": ("number", "rating"),
-    "weight": ("number", "weight"),
+    "value": ("float", "rating"),
+    "weight": ("float", "weight"),
     "timestamp": ("time", "timestamp"),
 }
 _USUAL_TIMESTAMP_POSITION = 3
+# A time is a whole number, a fraction too large to be a weight, or a date of three parts.
+_TIME = re.compile(
+    rf"(-?\d+|\d{{5,}}[.,]\d+|{GROUPED_DIGITS})$"
+    r"|\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?,? \d{4}"
+)
 
 
 def read_ratings(
@@ -69,21 +71,26 @@ def read_ratings(
         date_format: The timestamps' `strptime` format, such as "%d/%m/%Y".
         encoding: The encoding of a text file that has no byte-order mark.
 
+    Returns:
+        The ratings, in the file's order.
+
     Raises:
         ValueError: The file is ambiguous or has a bad row. The message names the line.
+
+    Example:
+        ratings = hamsi.read_ratings("export.csv", user="Account", item="SKU", value="Grade")
     """
     check_choice("duplicates", duplicates, ("keep", "last"))
-    readings = id_readings(ids)
     chosen: dict[Role, ColumnChoice] = {"user": user, "item": item, "value": value}
     chosen["weight"] = weight
     if timestamp is not False:
         chosen["timestamp"] = timestamp
-    given = _text_format(chosen, header, delimiter, decimal, date_format)
-    with _open(path, RATING_ROLES, chosen, given, encoding) as table:
-        columns = _read_roles(table, RATING_ROLES, chosen)
-        users, items = _id_columns(columns, readings, table)
-        optional = columns.get("weight"), columns.get("timestamp")
-        return Ratings(users, items, columns["value"], *optional, duplicates=duplicates)
+    given = TextFormat(header=header, delimiter=delimiter, decimal=decimal, encoding=encoding)
+    with _reading(path, chosen, ids, given, date_format) as found:
+        optional = found.get("weight"), found.get("timestamp")
+        return Ratings(
+            found["user"], found["item"], found["value"], *optional, duplicates=duplicates
+        )
 
 
 def read_pairs(
@@ -97,99 +104,62 @@ def read_pairs(
     encoding: str = "utf-8",
 ) -> tuple[IdColumn, IdColumn]:
     """Read the users and the items of a file as `read_ratings` does, and no other column."""
-    readings = id_readings(ids)
-    chosen: dict[Role, ColumnChoice] = {"user": user, "item": item}
-    given = _text_format(chosen, header, delimiter)
-    with _open(path, PAIR_ROLES, chosen, given, encoding) as table:
-        return _id_columns(_read_roles(table, PAIR_ROLES, chosen), readings, table)
+    given = TextFormat(header=header, delimiter=delimiter, encoding=encoding)
+    with _reading(path, {"user": user, "item": item}, ids, given) as found:
+        return found["user"], found["item"]
 
 
-def _text_format(
-    chosen: Mapping[Role, ColumnChoice],
-    header: bool | None,
-    delimiter: str | None,
-    decimal: DecimalMark | None = None,
-    date_format: str | None = None,
-) -> TextFormat:
-    if header is not None and not isinstance(header, bool):
-        raise TypeError(f"header must be True, False or None, not {header!r}")
-    check_choice("decimal", decimal, (None, ".", ","))
-    if delimiter is not None and not re.fullmatch(r"[\t !#-~]{1,4}", delimiter):
-        raise ValueError(f"delimiter must be 1 to 4 ASCII characters, not {delimiter!r}")
-    if header is None and any(isinstance(it, str) and not it.isdecimal() for it in chosen.values()):
-        header = True
-    return TextFormat(header, delimiter, decimal, date_format)
-
-
-def _open(
+@contextmanager
+def _reading(
     path: PathLike,
-    required: Sequence[Role],
     chosen: Mapping[Role, ColumnChoice],
+    ids: IdReadings,
     given: TextFormat,
-    encoding: str,
-) -> AbstractContextManager[Table]:
+    date_format: str | None = None,
+) -> Iterator[dict[Role, Data]]:
+    """Yield the column of each role in `chosen` that the file has. Errors gain their line."""
+    readings, required = id_readings(ids), [role for role in RATING_ROLES if role in chosen]
     names = {choice.casefold() for choice in chosen.values() if isinstance(choice, str)}
+    if given.header is None and not all(map(str.isdecimal, names)):
+        given = replace(given, header=True)
+    sizes: list[int] = []
 
     def is_name(cell: str) -> bool:
         return cell.casefold() in names or role_of(cell) is not None
 
-    def table_in(space: Workspace) -> Table:
-        if space.source.format == "npz":
-            return ArrayTable(space.source.path)
-        if space.source.format == "parquet":
-            return ParquetTable(space.database, space.source, given)
-        text = as_utf8(space.source.path, encoding, space.scratch)
-        preamble = Preamble.find(text)
-        return TextTable(
-            space.database,
-            text,
-            space.scratch,
-            replace(given, header=False) if preamble else given,
-            min_columns=len(required),
-            is_name=is_name,
-            skip=preamble.lines if preamble else 0,
-        )
+    def open_text(database: Connection, text: Path) -> Table:
+        skip, sizes[:] = find_preamble(text)
+        known = replace(given, header=False) if sizes else given
+        return TextTable(database, text, known, len(required), is_name, skip)
 
-    return open_table(path, _RATINGS_FILE, table_in, _advice)
-
-
-def _advice(problem: str) -> Message:
-    optional = problem.startswith("the timestamp")
-    return (
-        Message(" (", Setting("timestamp", "False"), " leaves timestamps out)")
-        if optional
-        else Message()
-    )
+    with open_table(path, _RATINGS_FILE, given, open_text, _advice, stacklevel=6) as table:
+        positions = _find_positions(table, required, chosen)
+        fields = {
+            it: Field(positions[it], *_FIELDS[it], date_format) for it in chosen if it in positions
+        }
+        found = dict(zip(fields, table.read(list(fields.values())), strict=True))
+        if len(found["user"]) == 0:
+            raise ValueError("it has no rows")
+        found["user"] = users = as_ids(found["user"], "user", readings[0])
+        found["item"] = items = as_ids(found["item"], "item", readings[1])
+        if sizes:
+            check_sizes(sizes, users, items)
+        yield found
 
 
-def _read_roles(
+def _find_positions(
     table: Table, required: Sequence[Role], chosen: Mapping[Role, ColumnChoice]
-) -> dict[Role, Any]:
-    """The columns of the roles in `chosen` that the table has."""
-    positions = find_columns(table.names, required, chosen)
-    if _USUAL_TIMESTAMP_POSITION not in positions.values() and _has_unnamed_timestamps(table):
-        positions.setdefault("timestamp", _USUAL_TIMESTAMP_POSITION)
-    roles = [role for role in chosen if role in positions]
-    columns = table.read([Field(positions[role], *_FIELDS[role]) for role in roles])
-    if len(columns[0]) == 0:
-        raise ValueError("it has no rows")
-    return dict(zip(roles, columns, strict=True))
+) -> dict[Role, int]:
+    """Return each role's column. With no header, a fourth one of times is as in MovieLens."""
+    positions, fourth = find_columns(table.names, required, chosen), _USUAL_TIMESTAMP_POSITION
+    is_free = len(table.names) > fourth and fourth not in positions.values()
+    if is_free and isinstance(table, TextTable) and not table.has_header:
+        cells = [cell for cell in table.first_cells(fourth) if cell]
+        if 2 * sum(_TIME.match(cell) is not None for cell in cells) > len(cells):
+            positions.setdefault("timestamp", fourth)
+    return positions
 
 
-def _has_unnamed_timestamps(table: Table) -> bool:
-    """Whether a table with no header has MovieLens's fourth column."""
-    if not isinstance(table, TextTable) or table.head.header is not None:
-        return False
-    position = _USUAL_TIMESTAMP_POSITION
-    cells = [row.cells[position] for row in table.head.body if row.filled > position]
-    return len(table.names) > position and 2 * sum(map(looks_like_time, cells)) > len(cells)
-
-
-def _id_columns(
-    columns: Mapping[Role, Column], readings: Sequence[IdReading], table: Table
-) -> tuple[IdColumn, IdColumn]:
-    users = as_ids(columns["user"], "user", readings[0])
-    items = as_ids(columns["item"], "item", readings[1])
-    if isinstance(table, TextTable) and (preamble := Preamble.find(table.path)):
-        preamble.check(users, items)
-    return users, items
+def _advice(problem: str) -> Message | str:
+    advice = Message(" (", Setting("timestamp", "False"), " leaves timestamps out)")
+    return advice if problem.startswith("the timestamp") else ""
