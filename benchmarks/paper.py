@@ -16,7 +16,7 @@ from hamsi import MatrixFactorization
 from hamsi.datasets import movielens
 from hamsi.experiments.machine import this_machine
 from hamsi.solvers.interface import Plan
-from hamsi.solvers.settings import resolve_solver
+from hamsi.solvers.names import resolve_solver
 
 THREADS = 2
 STEPS_PER_EPOCH = THREADS + 1

@@ -71,7 +71,6 @@ def serving(call):
 
 def factorization(call):
     team, data = core.Team(2, 1), ratings(call)
-    call(core.Ratings.fingerprint, data, team)
     rule = call(core.PenaltyRule, 1.0, 0.1, 1.0)
     partitioning = call(core.Partitioning, core.Scheme.STRATA_B, 2)
     settings = call(core.FactorizationSettings, 3, True, rule, True, partitioning, 0)

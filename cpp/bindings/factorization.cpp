@@ -45,10 +45,7 @@ void bind_factorization(py::module_& module) {
   py::class_<OwnedRatings>(module, "Ratings")
       .def(py::init<Array<Code>, Array<Code>, Array<float>, std::optional<Array<float>>, Index,
                     Index>(),
-           "users"_a, "items"_a, "values"_a, "weights"_a, "user_count"_a, "item_count"_a)
-      .def("fingerprint", [](const OwnedRatings& owned, const Team& team) {
-        return fingerprint(owned.view(), team);
-      });
+           "users"_a, "items"_a, "values"_a, "weights"_a, "user_count"_a, "item_count"_a);
   py::class_<PenaltyRule>(module, "PenaltyRule")
       .def(py::init<double, double, double>(), "per_row"_a, "per_rating"_a, "bias"_a);
   py::native_enum<Scheme>(module, "Scheme", "enum.Enum")

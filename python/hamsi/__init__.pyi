@@ -8,11 +8,12 @@ from .data.reading import read_ratings as read_ratings
 from .distributed.group import ClusterError as ClusterError
 from .experiments.experiment import Experiment as Experiment
 from .io.model_files import ModelFileError as ModelFileError
+from .loading import load as load
 from .optimize.interface import minimize as minimize
 from .recommenders.factorization.estimator import MatrixFactorization as MatrixFactorization
-from .recommenders.factorization.results import Recommendations as Recommendations
-from .recommenders.factorization.results import SimilarItems as SimilarItems
-from .registry import load as load
+from .recommenders.popular import MostPopular as MostPopular
+from .recommenders.results import Recommendations as Recommendations
+from .recommenders.results import SimilarItems as SimilarItems
 from .tabular.linear.softmax import SoftmaxRegression as SoftmaxRegression
 from .tabular.linear.svm import LinearSVM as LinearSVM
 from .tabular.network.classifier import MLPClassifier as MLPClassifier
@@ -20,6 +21,7 @@ from .tabular.network.regressor import MLPRegressor as MLPRegressor
 from .tabular.table.estimator import TableClassifier as TableClassifier
 from .training.checkpoints import Checkpoint as Checkpoint
 from .training.early_stopping import EarlyStopping as EarlyStopping
+from .training.hold_out import Role as Role
 from .training.loop import DivergenceError as DivergenceError
 from .training.report import Report as Report
 from .training.report import StopReason as StopReason

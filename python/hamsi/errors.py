@@ -40,5 +40,9 @@ class SettingError(Message, ValueError):
     """An error that names the setting that is wrong, or the one that would help."""
 
 
+class SettingTimeout(Message, TimeoutError):
+    """A limit on time that was too short for any work to be done."""
+
+
 class SettingWarning(Message, UserWarning):
     """A warning that names a setting."""

@@ -92,10 +92,36 @@ def test_a_warm_start_keeps_the_models_settings_and_id_types(hamsi_command, trai
     assert new.report_.history[-1].objective < cold.report_.history[-1].objective
 
 
-def test_a_warm_start_warns_of_a_split_that_moves(hamsi_command, saved_model):
-    line = "fit all.dat --warm-start model --test 0.1"
-    assert "flatters" in hamsi_command(line).err
-    assert "flatters" not in hamsi_command(f"{line} --split hash").err
+@pytest.mark.parametrize("options", ["", "--seed 7", "--split hash --seed 3"])
+def test_a_warm_start_holds_out_nothing_that_the_earlier_model_learned(hamsi_command, options):
+    first = hamsi_command("fit all.dat --test 0.1 --validation 0.1 -o first --format json")
+    again = hamsi_command(
+        f"fit all.dat --warm-start first --test 0.1 --validation 0.1 --format json {options}"
+    )
+    then, now = json.loads(first.out), json.loads(again.out)
+    assert (now["test"]["counts"], now["test"]["left_out"]) == (then["test"]["counts"], 0)
+    assert now["test"]["metrics"]["rmse"] == pytest.approx(
+        then["test"]["metrics"]["rmse"], rel=0.01
+    )
+    assert now["chosen_on"].split()[0] == then["chosen_on"].split()[0]
+
+
+@pytest.mark.parametrize("model", ["factorization", "popular"])
+@pytest.mark.parametrize("held_out", ["--validation 0.1 --test 0.1", "--test 0.9 --split hash"])
+def test_lists_hold_nothing_that_a_user_rated_in_the_file(hamsi_command, ratings, model, held_out):
+    assert hamsi_command(f"fit all.dat --model {model} {held_out} -o served").code == 0
+    lists = hamsi.load("served").recommend(ratings.user_ids, n=200)
+    rated = set(zip(ratings.users.tolist(), ratings.items.tolist(), strict=True))
+    assert len(lists) > 10_000
+    assert rated.isdisjoint(zip(lists.users.tolist(), lists.items.tolist(), strict=True))
+
+
+def test_a_fit_that_learned_nothing_fails_and_writes_nothing(hamsi_command, saved_model):
+    before = Path("model").read_bytes()
+    outcome = hamsi_command("fit all.dat --time-limit 1e-9 -o model --checkpoint run")
+    assert outcome.code == 1
+    assert "--time-limit ran out before the first epoch" in outcome.err
+    assert (Path("model").read_bytes(), Path("run").exists()) == (before, False)
 
 
 @pytest.mark.parametrize("replacing", [False, True])

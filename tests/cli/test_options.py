@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from hamsi.cli.reading import as_option
+from hamsi.cli.flags import as_option
 from hamsi.data.arrays import RowError
 from hamsi.errors import Message, Setting
 

@@ -149,7 +149,7 @@ def test_a_model_without_seen_items_says_what_to_do(hamsi_command, train, write_
         ("recommend model --fold-in pairs.csv -o pairs.csv", "also an input"),
         ("recommend model --format parquet", "needs --output"),
         ("recommend model --users-file empty.txt", "holds no ids"),
-        ("recommend model -n 0 -o pairs.csv", "n must be from 1"),
+        ("recommend model -n 0 -o pairs.csv", "--top must be from 1"),
         ("recommend missing", "no model file"),
     ],
 )

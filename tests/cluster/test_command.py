@@ -109,7 +109,7 @@ def test_the_mpiexec_of_another_library_is_refused():
         (2, "", "1.csv: line 3: "),
         (1, "", "no process would read 1.csv"),
         (2, "-o 1.csv", "it is also an input"),
-        (2, "--solver als", 'use solver="hamsi" or "lbfgs"'),
+        (2, "--solver als", 'use --solver "hamsi" or "lbfgs"'),
     ],
 )
 def test_a_failure_ends_the_job_with_one_message(fit, tmp_path, processes, options, message):

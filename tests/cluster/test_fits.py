@@ -60,7 +60,7 @@ def test_full_batch_factorization_matches_one_process(results, name):
     assert_same_fit(model, expected)
     assert_array_equal(model.user_ids_, expected.user_ids_)
     assert_array_equal(model.item_ids_, expected.item_ids_)
-    assert_array_equal(model.parameters_.item_counts, expected.parameters_.item_counts)
+    assert_array_equal(model.index_.item_counts, expected.index_.item_counts)
 
 
 @pytest.mark.parametrize("name", [*SAME_TABLES, "given_validation", "regressor"])
@@ -233,11 +233,11 @@ from mpi4py import MPI
 from hamsi.distributed import joined
 
 with joined(MPI.COMM_WORLD) as cluster:
-    print(cluster.fold(str(cluster.rank), str.__add__), end=" ", flush=True)
+    print(cluster.allreduce(str(cluster.rank), str.__add__), end=" ", flush=True)
 """
 
 
-def test_a_fold_keeps_the_order_of_ranks_in_a_deeper_tree(mpiexec):
+def test_allreduce_keeps_the_order_of_ranks_in_a_deeper_tree(mpiexec):
     assert mpiexec(7, "-c", FOLD_RANKS).stdout.count("0123456") == 7
 
 

@@ -31,7 +31,7 @@ def callback_in_one(place):
 @scenario
 def time_limit_in_one(place):
     """Dropout keeps this fit from converging, however fast the machine."""
-    limit = 0.05 if place.is_last else None
+    limit = 1.0 if place.is_last else None
     return fit_table(place, partial(network, max_epochs=10**6, tol=0, time_limit=limit))
 
 
@@ -74,6 +74,6 @@ def ctrl_c_within_a_transfer(place):
 
     def work():
         with joined(place.comm) as cluster:
-            cluster.fold(1, press)
+            cluster.allreduce(1, press)
 
     return raised_by(work)

@@ -46,7 +46,7 @@ class Case:
         self.weights = rng.integers(0, 4, rows).astype(float)
         self.loss, self.outputs = loss, outputs
         self.objective = LinearObjective(
-            Examples(layout(self.features), self.classes, self.weights),
+            Examples(layout(self.features), self.classes, weights=self.weights),
             Shape(core.LossKind[loss], outputs, ALPHA, intercept),
             subsets=3,
             team=core.Team(parts or threads, threads),

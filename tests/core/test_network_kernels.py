@@ -51,18 +51,16 @@ class Case:
         team, given = core.Team(threads, threads), layout(self.features)
         setup = Setup(
             self.shape,
-            feature_scaling(Examples(given, self.classes, np.ones(rows)), team),
+            feature_scaling(Examples(given, self.classes), team),
             unscaled(sizes[-1]),
             core.LossKind[loss],
+            team,
             ALPHA,
             max_norm,
-            0,
-            team,
-            None,
         )
-        self.objective = NetworkObjective(
-            Examples(given, self.classes, self.weights, self.targets), setup, 3
-        )
+        labels = self.classes if self.targets is None else self.targets
+        examples = Examples(given, labels, regression=loss == "SQUARED", weights=self.weights)
+        self.objective = NetworkObjective(examples, setup, 3)
         self.x = self.objective.start() + rng.normal(0, 0.05, self.objective.size).astype(
             np.float32
         )
@@ -159,7 +157,7 @@ def test_the_mean_loss_is_the_value_without_its_penalty(kind):
 @pytest.mark.parametrize("key", [None, 7])
 def test_rows_that_stay_sparse_score_and_drop_as_dense_ones(key):
     case, team = SparseCase((300, 70, 3), rates=(0.3, 0.2)), core.Team(2, 2)
-    weights, rows = case.objective.weights(case.x), sparse.csr_array(case.features)
+    weights, rows = case.objective.parameters(case.x), sparse.csr_array(case.features)
     assert_allclose(
         weights.outputs(rows, team, key), weights.outputs(case.features, team, key), atol=1e-5
     )
@@ -174,7 +172,7 @@ def test_a_sparse_batch_moves_only_its_own_columns(batch_size):
     rows = case.features * (np.arange(300) > 0)
     rows[0, 0] = 1
     objective = NetworkObjective(
-        Examples(sparse.csr_array(rows), case.classes, np.ones(1200)), case.objective.setup
+        Examples(sparse.csr_array(rows), case.classes), case.objective.setup
     )
     run = Adam(batch_size=batch_size, step=1e-3, schedule="constant").start(objective, case.x)
     run.advance()
@@ -275,9 +273,9 @@ def test_max_norm_limits_each_hidden_unit_and_no_output():
 
 def test_sparse_and_dense_columns_are_scaled_alike():
     features = (np.random.default_rng(0).random((3000, 5)) < [0, 0.001, 0.5, 0.99, 1]) * 7.0
-    rest, team = (np.zeros(3000, np.int32), np.ones(3000)), core.Team(2, 2)
+    classes, team = np.zeros(3000, np.int32), core.Team(2, 2)
     dense, packed = (
-        feature_scaling(Examples(layout(features), *rest), team)
+        feature_scaling(Examples(layout(features), classes), team)
         for layout in (np.asarray, sparse.csr_array)
     )
     assert_allclose(packed.scales, dense.scales)

@@ -120,13 +120,6 @@ def test_duplicates_last_keeps_the_latest():
     assert rows_of(timed) == [(1, 5, 2), (2, 5, 3)]
 
 
-def test_the_fingerprint_ignores_order_and_nothing_else(ratings):
-    users, items, values = ratings.users, ratings.items, ratings.values
-    assert ratings[::-1].fingerprint() == ratings.fingerprint()
-    others = [ratings[1:], Ratings(users + 1, items, values), Ratings(users, items, values[::-1])]
-    assert ratings.fingerprint() not in [other.fingerprint() for other in others]
-
-
 def test_timestamps_in_text_keep_their_order():
     for times in (
         ["964982703", "1964982703", "64982703"],

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 from hamsi import MatrixFactorization, Ratings
+from hamsi.data.examples import Examples
 
 
 def with_repeats(seed, count=300):
@@ -36,9 +37,19 @@ def test_a_split_loses_nothing_and_keeps_repeated_pairs_together(split, seed):
     assert not set(pairs_of(train)) & set(pairs_of(test))
 
 
-def test_a_random_split_follows_its_documented_rule(ratings):
-    chosen = np.random.default_rng(4).random(len(ratings)) < 0.25
-    assert pairs_of(ratings.split(0.25, seed=4)[1]) == pairs_of(ratings[chosen])
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_data_made_with_the_same_seed_is_not_split_by_value(seed):
+    values, rows = np.random.default_rng(seed).random(5000), np.arange(5000)
+    ratings = Ratings(rows // 50, rows % 50, values)
+    held_out = [
+        ratings.split(0.1, seed)[1].values,
+        ratings.leave_out(5, seed)[1].values,
+        ratings.values[ratings.folds(10, seed)[0][1]],
+        Examples(values[:, None], rows % 2).split(0.1, seed)[1].features,
+    ]
+    for part in held_out:
+        assert len(part) == pytest.approx(500, rel=0.15)
+        assert part.mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_split_by_time_holds_out_the_latest():

@@ -144,8 +144,7 @@ def test_classes_too_small_to_hold_out_are_all_trained_on():
 
 def test_a_warm_start_learns_a_column_that_was_constant_and_remembers_its_data():
     network = MLPClassifier(32, batch_size=16, warm_start=True).fit(TRAIN[0] * [1, 0], TRAIN[1])
-    with pytest.warns(UserWarning, match="flatters"):
-        network.fit(*TRAIN)
+    network.fit(*TRAIN)
     assert network.score(*TEST) > 0.96
     with pytest.raises(ValueError, match="training data"):
         network.evaluate(TRAIN[0] * [1, 0], TRAIN[1])
@@ -173,7 +172,7 @@ def test_both_networks_race_in_an_experiment():
     finals = {}
     for metric, (answers, network) in races.items():
         data = TableData((X, answers), metrics=[metric])
-        records = hamsi.Experiment(data, {"network": network}, seeds=[0]).run().records()
-        finals[metric] = records[-1]
-    assert finals["accuracy"]["accuracy"] > 0.9
-    assert finals["rmse"]["rmse"] < 0.4 * races["rmse"][0].std()
+        records = hamsi.Experiment(data, {"network": network}, seeds=[0, 1, 2]).run().records()
+        finals[metric] = np.mean(list({it["seed"]: it[metric] for it in records}.values()))
+    assert finals["accuracy"] > 0.9
+    assert finals["rmse"] < 0.4 * races["rmse"][0].std()

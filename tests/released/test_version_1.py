@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hamsi
+from hamsi import estimator
 from hamsi.cli import main
 from hamsi.experiments import Results
-from hamsi.training import job
 
 FOLDER = Path(__file__).parent / "version-1"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))
@@ -49,7 +49,7 @@ VALIDATED_FITS = {
 @pytest.fixture
 def checkpoint(tmp_path, monkeypatch):
     """A copy of a checkpoint, which any CPU may resume though an x86-64-v4 one wrote it."""
-    monkeypatch.setattr(job, "LEVEL", "x86-64-v4")
+    monkeypatch.setattr(estimator, "LEVEL", "x86-64-v4")
     return lambda name: shutil.copy(FOLDER / f"{name}.checkpoint", tmp_path)
 
 
@@ -75,9 +75,27 @@ def test_a_factorization_gives_its_lists(name):
     assert lists.items.tolist() == EXPECTED[f"{name}-lists"].tolist()
 
 
-def test_the_report_is_that_of_its_model():
-    stored = json.loads((FOLDER / "report.json").read_text("utf-8"))
-    assert json.loads(hamsi.load(FOLDER / "ratings-unseen.hamsi").report_.to_json()) == stored
+def test_the_report_opens_and_is_that_of_its_model():
+    text = (FOLDER / "report.json").read_text("utf-8")
+    report, stored = hamsi.Report.from_json(text), json.loads(text)
+    assert report == hamsi.load(FOLDER / "ratings-unseen.hamsi").report_
+    del stored["used_data"]  # These hashes gave way to the model's own record of its data.
+    assert json.loads(report.to_json()) == stored
+
+
+@pytest.mark.parametrize(("name", "data"), [("ratings", RATINGS), ("ratings-text", TEXT_RATINGS)])
+def test_a_factorization_knows_the_ratings_that_it_learned_from(name, data):
+    with pytest.raises(ValueError, match="learned from all of these ratings"):
+        hamsi.load(FOLDER / f"{name}.hamsi").evaluate(data[::3])
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("ratings-unseen", [RATINGS]), ("command", [RATINGS]), ("svm", [X, LABELS])],
+)
+def test_a_model_without_a_whole_record_says_that_it_cannot_check(name, data):
+    with pytest.warns(UserWarning, match="cannot check"):
+        assert "cannot check" in str(hamsi.load(FOLDER / f"{name}.hamsi").evaluate(*data))
 
 
 def test_the_results_keep_every_trial(tmp_path):

@@ -216,7 +216,7 @@ def test_a_table_classifiers_own_settings_are_named(every_epoch):
 
 def test_a_later_release_resumes(every_epoch, monkeypatch):
     broken_off(softmax(), (X, Y), every_epoch, 3)
-    monkeypatch.setattr("hamsi.training.job.__version__", "99")
+    monkeypatch.setattr("hamsi.estimator.__version__", "99")
     assert "after epoch 2" in softmax().fit(X, Y, checkpoint=every_epoch).report_.notes["Resumed"]
 
 
@@ -281,15 +281,15 @@ def test_a_file_that_is_no_whole_checkpoint_is_refused_and_kept(every_epoch):
 @pytest.mark.parametrize(
     ("damage", "problem"),
     [
-        (lambda it: it.facts.pop("standing"), "it lacks 'standing'"),
+        (lambda it: it.facts.pop("state"), "it lacks 'state'"),
         (lambda it: it.facts["heading"].update(settings={}), "its estimator was None"),
         (lambda it: it.facts["heading"].update(parts=0), "parts"),
         (lambda it: it.facts["heading"].update(seed=-1), "seed"),
         (lambda it: it.facts["heading"].update(seed=2**64), "seed"),
         (lambda it: it.facts["heading"].update(slot="../a"), "slot"),
-        (lambda it: it.facts["standing"].update(finished="interrupted"), "does not finish"),
-        (lambda it: it.facts["standing"]["history"].pop(0), "lacks some epochs"),
-        (lambda it: it.facts["standing"]["history"].clear(), "lacks some epochs"),
+        (lambda it: it.facts["state"].update(finished="interrupted"), "does not finish"),
+        (lambda it: it.facts["state"]["history"].pop(0), "lacks some epochs"),
+        (lambda it: it.facts["state"]["history"].clear(), "lacks some epochs"),
         (lambda it: it.arrays["best"].fill(np.nan), "not finite"),
         (lambda it: it.arrays["best"].fill(1e200), "too large"),
         (lambda it: it.arrays["run.x"].fill(np.inf), "not finite"),

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <limits>
 
 #include "support/eigen_views.hpp"
-#include "support/random.hpp"
 #include "support/require.hpp"
 
 namespace hamsi::factorization {
@@ -115,17 +113,6 @@ Counts count_ratings(const Ratings& ratings, const Team& team) {
   counts.lowest = moments.lowest;
   counts.highest = moments.highest;
   return counts;
-}
-
-std::uint64_t fingerprint(const Ratings& ratings, const Team& team) {
-  return team.sum_shares(ratings.size(), std::uint64_t{0}, [&](Range rows) {
-    std::uint64_t sum = 0;
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      const RandomKey key(std::bit_cast<std::uint32_t>(ratings.values[row]));
-      sum += key.bits(Index{ratings.users[row]} * ratings.item_count + ratings.items[row]);
-    }
-    return sum;
-  });
 }
 
 }  // namespace hamsi::factorization

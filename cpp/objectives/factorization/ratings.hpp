@@ -55,7 +55,4 @@ struct Counts {
 // Also checks every code, so that the kernels need not.
 Counts count_ratings(const Ratings& ratings, const Team& team);
 
-// A hash of the codes and values that does not depend on the order of the ratings.
-std::uint64_t fingerprint(const Ratings& ratings, const Team& team);
-
 }  // namespace hamsi::factorization

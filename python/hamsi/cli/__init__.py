@@ -12,10 +12,10 @@ from hamsi.cli.bench import bench
 from hamsi.cli.compare import compare
 from hamsi.cli.demo import demo
 from hamsi.cli.fit import fit
+from hamsi.cli.flags import as_option
 from hamsi.cli.info import info
 from hamsi.cli.messages import EXIT_FAILURE, EXIT_INTERRUPTED, EXIT_USAGE, say
 from hamsi.cli.predict import predict
-from hamsi.cli.reading import as_option
 from hamsi.cli.recommend import recommend
 from hamsi.cli.reproduce import reproduce
 from hamsi.errors import Message

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from hamsi.cli.fitting import changed_flags
-from hamsi.errors import Setting
+from hamsi.cli.flags import Repeated, Switch
 
 if TYPE_CHECKING:
     from hamsi.data.ids import IdColumn
@@ -19,24 +18,8 @@ GROUP = Group.create_ordered("Reading files", help="Needed only if the reader ca
 
 DecimalOption = Annotated[Literal[".", ","] | None, Parameter(show_choices=False)]
 
-_TEXT_FLAGS = ("--header", "--no-header", "--delimiter", "--encoding", "--decimal")
-
-# These options are not named after their Python arguments.
-_OPTION_NAMES = {
-    "n_jobs": "threads",
-    "random_state": "seed",
-    "n": "top",
-    "hidden_layer_sizes": "hidden",
-    "fit_intercept": "intercept",
-    "validation_fraction": "validation",
-    "value": "rating-column",
-    **{role: f"{role}-column" for role in ("user", "item", "weight", "timestamp")},
-}
-# These values have an option of their own.
-_FLAGS = {
-    Setting("exclude_seen", "False"): "--include-seen",
-    Setting("timestamp", "False"): "--no-timestamp",
-}
+# These options also apply to a table of features.
+TEXT_OPTIONS = ("header", "delimiter", "encoding", "decimal")
 
 
 @Parameter(name="*", group=GROUP)
@@ -63,10 +46,6 @@ class PairsLayout:
         from hamsi.data.reading import read_pairs
 
         return read_pairs(path, ids=ids, **self._options())
-
-    def flags_for_ratings(self) -> list[str]:
-        """Return the options that were given and mean nothing for a table of features."""
-        return [flag for flag in changed_flags(self) if flag not in _TEXT_FLAGS]
 
     def _options(self) -> dict[str, Any]:
         return {
@@ -97,7 +76,7 @@ class RatingsLayout(PairsLayout):
     rating_column: str | None = None
     weight_column: str | None = None
     timestamp_column: str | None = None
-    no_timestamp: Annotated[bool, Parameter(negative="", show_default=False)] = False
+    no_timestamp: Switch = False
     ids: Literal["auto", "text", "integer"] = "auto"
     duplicates: Literal["keep", "last"] = "keep"
     decimal: DecimalOption = None
@@ -136,8 +115,8 @@ class TableColumns:
     """
 
     target: str | None = None
-    ignore: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = ()
-    zero_based: Annotated[bool, Parameter(negative="", show_default=False)] = False
+    ignore: Repeated = ()
+    zero_based: Switch = False
 
     def layout(self, text: PairsLayout, decimal: DecimalOption) -> "Layout":
         """Return these options and those on how text is written, as the reader takes them."""
@@ -166,13 +145,3 @@ def name_or_position(column: str) -> str | int:
 
 def _column(choice: str | None) -> str | int | None:
     return None if choice is None else name_or_position(choice)
-
-
-def as_option(setting: Setting) -> str:
-    """Spell a setting as its option: `decimal=','` is `--decimal ','`."""
-    if setting in _FLAGS:
-        return _FLAGS[setting]
-    name = _OPTION_NAMES.get(setting.name, setting.name.replace("_", "-"))
-    if setting.value == "False":
-        return f"--no-{name}"
-    return f"--{name}" if setting.value in (None, "", "True") else f"--{name} {setting.value}"

@@ -2,18 +2,18 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from hamsi.cli.ratings import as_factorization, id_kinds, is_unknown, parse_ids
+import hamsi
+from hamsi.cli.flags import Switch
 from hamsi.cli.reading import RatingsLayout
 from hamsi.cli.writing import Destination
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from hamsi.recommenders.factorization.factors import Side
+    from hamsi._types import Array
+    from hamsi.data.ids import Vocabulary
 
 
 def recommend(
@@ -25,8 +25,8 @@ def recommend(
     fold_in: Path | None = None,
     candidates: Path | None = None,
     min_ratings: int = 0,
-    popularity: float = 1.0,
-    include_seen: Annotated[bool, Parameter(negative="", show_default=False)] = False,
+    popularity: float | None = None,
+    include_seen: Switch = False,
     threads: int | None = None,
     destination: Destination = Destination(),
     layout: RatingsLayout = RatingsLayout(),
@@ -41,32 +41,25 @@ def recommend(
         fold_in: A file of new ratings to take in first, without a refit. MODEL is not changed.
         candidates: A file with the ids of the items to choose from, one on each line.
         min_ratings: Leave out items with fewer training ratings.
-        popularity: How much an item's number of ratings adds to its score. 0 ranks by the
-            predicted rating alone, which favours obscure items.
+        popularity: How much an item's number of ratings adds to its predicted rating. The
+            default is 1. 0 ranks by the prediction alone, which favours obscure items.
         include_seen: Also list items that the user has rated.
         threads: The default is every core that the process may use.
     """
-    from hamsi.registry import load_plain
-
     destination.check(model, users_file, fold_in, candidates)
-    fitted = as_factorization(load_plain(model))
-    fitted.n_jobs = threads
-    if fitted.parameters_.seen is None and not include_seen:
-        raise ValueError(f"{model} does not say who rated what, so it needs --include-seen")
-    user_kind, item_kind = kinds = id_kinds(fitted)
-
-    wanted = None
+    fitted = hamsi.load(model)
+    if not hasattr(fitted, "recommend"):
+        raise ValueError(f"this needs a model of ratings, not a {type(fitted).__name__}")
+    index, wanted, offered = fitted.set_params(n_jobs=threads).index_, None, None
     if fold_in is not None:
-        arrivals = layout.read_ratings(fold_in, kinds)
-        fitted.fold_in(arrivals)
-        wanted = arrivals.user_ids
+        fitted.fold_in(ratings := layout.read_ratings(fold_in, index.kinds))
+        wanted = ratings.user_ids
     if listed := [*users, *_read_lines(users_file, layout.encoding)]:
-        wanted = parse_ids(listed, user_kind, "user")
-        _warn_of_unknown(wanted, fitted.parameters_.users, "user", "gets the general list")
-    offered = None
+        wanted = index.users.parse(listed, "user")
+        _warn_of_unknown(wanted, index.users, "user", "gets the general list")
     if candidates is not None:
-        offered = parse_ids(_read_lines(candidates, layout.encoding), item_kind, "item")
-        _warn_of_unknown(offered, fitted.parameters_.items, "candidate", "is passed over")
+        offered = index.items.parse(_read_lines(candidates, layout.encoding), "item")
+        _warn_of_unknown(offered, index.items, "candidate", "is passed over")
 
     lists = fitted.recommend(
         wanted,
@@ -91,7 +84,7 @@ def _read_lines(path: Path | None, encoding: str) -> list[str]:
     return lines
 
 
-def _warn_of_unknown(ids: "NDArray[Any]", side: "Side", name: str, fate: str) -> None:
-    if len(unknown := ids[is_unknown(ids, side.vocabulary)]):
+def _warn_of_unknown(ids: "Array", known: "Vocabulary", name: str, fate: str) -> None:
+    if len(unknown := ids[known.lacks(ids)]):
         others = f" (and {len(unknown) - 1:,} more)" if len(unknown) > 1 else ""
         warnings.warn(f"the unknown {name} {unknown[0]!r}{others} {fate}", stacklevel=1)

@@ -1,6 +1,5 @@
 """Writes columns as a table for people, or in a format for programs."""
 
-import re
 import shutil
 import sys
 import warnings
@@ -8,19 +7,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from hamsi.cli.flags import Switch
 from hamsi.io.atomic import replacing
 from hamsi.io.outputs import check_outputs
+from hamsi.io.tables import columns_as_text
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
+    from hamsi._types import Array
     from hamsi.data.reading.database import Connection
 
-Columns = Mapping[str, "NDArray[Any]"]
+Columns = Mapping[str, "Array"]
 Format = Literal["table", "csv", "tsv", "json", "parquet"]
 
 MOST_TABLE_ROWS = 200
@@ -49,7 +49,7 @@ class Destination:
 
     output: Annotated[Path | None, Parameter(alias="-o")] = None
     format: Format | None = None
-    exact_text: Annotated[bool, Parameter(negative="", show_default=False)] = False
+    exact_text: Switch = False
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before any work, an output that cannot be written or is one of the inputs."""
@@ -64,7 +64,7 @@ class Destination:
             with replacing(self.output) as scratch:
                 self._write_file(columns, chosen, scratch)
         elif chosen == "table":
-            _print_table(columns, sys.stdout)
+            sys.stdout.write(_as_table(columns))
         else:
             with TemporaryDirectory(prefix="hamsi-") as folder:
                 self._write_file(columns, chosen, scratch := Path(folder, "rows"))
@@ -80,8 +80,7 @@ class Destination:
 
     def _write_file(self, columns: Columns, chosen: Format, path: Path) -> None:
         if chosen == "table":
-            with path.open("w", encoding="utf-8") as stream:
-                _print_table(columns, stream)
+            path.write_text(_as_table(columns), "utf-8")
         else:
             self._copy_from_database(columns, chosen, path)
 
@@ -106,10 +105,8 @@ class Destination:
             except duckdb.Error as error:
                 raise OSError(f"cannot write the rows: {first_sentence(error)}") from None
 
-    def _cell(
-        self, database: "Connection", name: str, column: "NDArray[Any]", chosen: Format
-    ) -> str:
-        """The SQL for one column's cells."""
+    def _cell(self, database: "Connection", name: str, column: "Array", chosen: Format) -> str:
+        """Return the SQL for one column's cells."""
         cell = f'"{name}"'
         if column.dtype.kind == "f" and chosen == "json":
             # JSON is written from doubles, which would spell the float32 3.6 as 3.5999999046325684.
@@ -130,33 +127,11 @@ class Destination:
         return cell
 
 
-def _plain(column: "NDArray[Any]") -> "NDArray[Any]":
-    """Integers beyond 64 bits become text, since DuckDB would round them."""
+def _plain(column: "Array") -> "Array":
+    """Turn integers beyond 64 bits into text, since DuckDB would round them."""
     is_huge = column.dtype == object and len(column) and not isinstance(column[0], str)
     return column.astype(str).astype(object) if is_huge else column
 
 
-def _print_table(columns: Columns, stream: TextIO) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    sides: dict[bool, Literal["left", "right"]] = {True: "left", False: "right"}
-    headers = (
-        Column(name, justify=sides[column.dtype.kind in "OU"], overflow="fold")
-        for name, column in columns.items()
-    )
-    table = Table(*headers, box=None, pad_edge=False)
-    shown = (column[:MOST_TABLE_ROWS].tolist() for column in columns.values())
-    for row in zip(*shown, strict=True):
-        table.add_row(*map(_spell, row))
-    console = Console(file=stream, markup=False, emoji=False, highlight=False)
-    console.print(table)
-    if (length := len(next(iter(columns.values())))) > MOST_TABLE_ROWS:
-        console.print(f"... {length:,} rows in all; --format csv writes every one")
-
-
-def _spell(value: object) -> str:
-    """Control characters are spelled out, so that no id can give a terminal orders."""
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(value))
+def _as_table(columns: Columns) -> str:
+    return columns_as_text(columns, MOST_TABLE_ROWS, "; --format csv writes every one") + "\n"

@@ -1,1 +1,1 @@
-"""Ratings: their ids, sources and splits."""
+"""Ratings and tables: their containers, ids, readers and splits."""

@@ -7,13 +7,15 @@ import numpy as np
 
 
 def digest(parts: Iterable[object]) -> str:
-    """Return a hash of arrays of numbers and of plain values, in order. None adds nothing.
+    """Return a hash of arrays and of plain values, in order. None adds nothing.
 
     Stored files hold these hashes, so the same parts must give the same one in every release.
     """
     state = hashlib.sha256()
     for part in parts:
-        if isinstance(part, np.ndarray):
+        if isinstance(part, np.ndarray) and part.dtype == object:
+            state.update(ascii(part.tolist()).encode())
+        elif isinstance(part, np.ndarray):
             state.update(np.ascontiguousarray(part).data)
         elif part is not None:
             state.update(ascii(part).encode())

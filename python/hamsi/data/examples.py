@@ -1,129 +1,135 @@
-"""Labelled rows of features, as classifiers are fitted on."""
+"""The table that classifiers and regressors are fitted on: rows of features with their labels."""
 
-import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hamsi._native import core
-from hamsi.data.arrays import RowError
+from hamsi._types import Array, Codes, Doubles, Mask, Matrix
 from hamsi.data.sparse import is_sparse
+from hamsi.data.splits import Fraction, stratified
 from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
-
-SAMPLED_ENTRIES = 20_000
-SAMPLED_RUNS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    """Features with a class and a weight for each row.
+class Schema:
+    """The columns and labels that a model was fitted on, which later tables must match.
 
     Attributes:
-        features: A C-ordered array or a CSR matrix, of float32 or float64. It is never changed.
-        classes: Positions among the classifier's sorted labels. They are 0 for a regressor.
-        targets: A regressor's, with a column for each output.
-        cluster: The processes that hold the other rows.
+        width: The number of features.
+        names: Their names, if they have any.
+        classes: The distinct labels, in ascending order, or None for a regressor.
+        categorical: The columns of categories, or None if every cell must be a finite number.
+        class_shares: Each class's share of the training rows' weights, once a fit has seen them.
     """
 
-    features: Any
-    classes: NDArray[np.int32]
-    weights: NDArray[np.float64]
-    targets: NDArray[np.float64] | None = None
-    cluster: ProcessGroup = SINGLE_PROCESS
-
-    def __len__(self) -> int:
-        return len(self.classes)
-
-    def __getitem__(self, rows: NDArray[Any]) -> "Examples":
-        targets = None if self.targets is None else self.targets[rows]
-        picked = self.features[rows], self.classes[rows], self.weights[rows], targets
-        return Examples(*picked, self.cluster)
-
-    def count_all(self) -> int:
-        """The number of rows in all processes."""
-        return self.cluster.total(len(self))
-
-    def pooled(self, cluster: ProcessGroup) -> "Examples":
-        """As one process's share of a table, in the form and precision of the others'."""
-        form = "sparse" if is_sparse(self.features) else "dense"
-        cluster.agree("their features", f"{self.features.shape[1]} {form} columns")
-        cluster.agree(
-            "their number of targets", None if self.targets is None else self.targets.shape[1]
-        )
-        dtype = cluster.fold(self.features.dtype, np.promote_types)
-        return replace(self, features=self.features.astype(dtype, copy=False), cluster=cluster)
-
-    def arrays(self) -> list[NDArray[Any] | None]:
-        """All that a fit depends on."""
-        matrix = self.features
-        parts = [matrix.data, matrix.indices, matrix.indptr] if is_sparse(matrix) else [matrix]
-        return [np.array(matrix.shape), *parts, self.classes, self.weights, self.targets]
+    width: int
+    names: tuple[str, ...] | None
+    classes: Array | None
+    categorical: tuple[str, ...] | None = None
+    class_shares: Doubles | None = None
 
     @property
-    def nbytes(self) -> int:
-        """The memory that the arrays take."""
-        return sum(array.nbytes for array in self.arrays() if array is not None)
+    def outputs(self) -> int:
+        """The number of a classifier's scores for each row. Two classes need only one."""
+        assert self.classes is not None
+        return 1 if len(self.classes) == 2 else len(self.classes)
 
-    def shares(self, dtype: type[np.floating[Any]]) -> NDArray[np.floating[Any]]:
-        """The weights, scaled so that those of all processes add up to 1."""
-        largest = self.cluster.reduce(np.array([self.weights.max(initial=0)]), "max")
-        relative = self.weights / largest
-        return np.array(relative / self.cluster.total(relative.sum()), dtype)
+
+@dataclass(eq=False)
+class Examples:
+    """Rows of features, with a label and a weight for each. Indexing takes rows.
+
+    Attributes:
+        features: An array, a CSR matrix or `NamedColumns`. It is never changed.
+        labels: Classes, or the targets of a regression. Within a fit, a class is its position
+            among the model's labels, and the targets have a column for each output.
+        names: The features' names, if they have any.
+        regression: Whether the labels are targets.
+        weights: How much each row counts. They are 1 unless they are given.
+        group: The processes that hold the table's other rows.
+    """
+
+    noun: ClassVar[str] = "rows"
+
+    features: Matrix
+    labels: Array = field(default_factory=lambda: np.zeros(0))
+    names: tuple[str, ...] | None = None
+    regression: bool = False
+    weights: Doubles = field(default_factory=lambda: np.ones(0))
+    group: ProcessGroup = SINGLE_PROCESS
+
+    def __post_init__(self) -> None:
+        if len(self.weights) == 0:
+            self.weights = np.ones(len(self.labels))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        labels, weights = self.labels[rows], self.weights[rows]
+        return replace(self, features=self.features[rows], labels=labels, weights=weights)
+
+    def describe(self) -> str:
+        """Give the numbers of rows, features and classes, in words."""
+        schema = self.schema
+        classes = "" if schema.classes is None else f" in {len(schema.classes):,} classes"
+        return f"{len(self):,} rows of {schema.width:,} features{classes}"
+
+    @property
+    def schema(self) -> Schema:
+        """What a file of test rows must match."""
+        categorical = getattr(self.features, "categorical", None)
+        classes = None if self.regression else np.unique(self.labels)
+        return Schema(self.features.shape[1], self.names, classes, categorical)
+
+    @property
+    def classes(self) -> Codes:
+        """Within a fit, each row's class. The rows of a regression are all in class 0."""
+        return np.zeros(len(self), np.int32) if self.regression else self.labels
+
+    def split(self, test: float, seed: int) -> tuple[Self, Self]:
+        """Return a training part, and a test part that has a fraction of each class."""
+        drawn = self.draw(Fraction(test, seed))
+        if not drawn.any():
+            wanted = f"{100 * test:g}% of each class"
+            raise ValueError(f"{self.describe()} are too few to hold out {wanted}")
+        return self[~drawn], self[drawn]
+
+    def draw(self, fraction: Fraction, among: Mask | None = None) -> Mask:
+        """Return a mask of the rows to hold out. With `among`, only those rows can be drawn."""
+        drawn = np.ones(len(self), bool) if among is None else among.copy()
+        drawn[drawn] = stratified(np.unique(self.classes[drawn], return_inverse=True)[1], fraction)
+        return drawn
+
+    def describe_draw(self, fraction: Fraction) -> str:
+        """Say how `draw` chooses, in words that end a sentence."""
+        return ", by chance" if self.regression else ", by class"
+
+    def splitter_arguments(self) -> tuple[Matrix, Array]:
+        """Return the X and y that a scikit-learn splitter takes."""
+        return self.features, self.classes
+
+    def arrays(self) -> list[Array | None]:
+        """Return all the arrays that a fit depends on."""
+        matrix, targets = self.features, self.labels if self.regression else None
+        parts = [matrix.data, matrix.indices, matrix.indptr] if is_sparse(matrix) else [matrix]
+        return [np.array(matrix.shape), *parts, self.classes, self.weights, targets]
+
+    def count_all(self) -> int:
+        """Return the number of rows in all processes."""
+        return self.group.total(len(self))
 
     def subset_count(self, wanted: object) -> int:
-        """The wanted number of subsets if that is one, else 2 to 8; at most one for each row."""
+        """Return `wanted` if it is a number of subsets, and else 2 to 8; at most one a row."""
         rows = self.count_all()
-        count = int(wanted) if isinstance(wanted, Integral) else min(max(rows // 2000, 2), 8)
-        return min(count, rows)
+        return min(
+            int(wanted) if isinstance(wanted, Integral) else min(max(rows // 2000, 2), 8), rows
+        )
 
-    def sample_entries(self, entries: NDArray[Any]) -> NDArray[Any]:
-        """Some evenly spaced runs of an array that has an item for each stored entry."""
-        count = self.features.size
-        if count <= SAMPLED_ENTRIES:
-            return entries[:count]
-        runs = entries[: count - count % SAMPLED_RUNS].reshape(SAMPLED_RUNS, -1)
-        return runs[:, : SAMPLED_ENTRIES // SAMPLED_RUNS].ravel()
-
-    def sample_rows(self) -> NDArray[np.float64]:
-        """A copy of some evenly spaced rows of dense features."""
-        stride = min(-(-self.features.size // SAMPLED_ENTRIES), -(-len(self) // SAMPLED_RUNS))
-        return np.array(self.features[:: stride or 1], float)
-
-    def fingerprint(self) -> str:
-        """A hash of the classes and of a sample of the features, enough to tell sets apart."""
-        matrix = self.features
-        values = self.sample_entries(matrix.data if is_sparse(matrix) else matrix.ravel())
-        with np.errstate(over="ignore"):
-            checksum = zlib.crc32(values[values != 0].astype(np.float32).data)
-        answers = self.classes if self.targets is None else self.targets
-        return f"{zlib.crc32(answers.data):08x}{checksum:08x}"
-
-
-def compile_features(matrix: Any) -> core.Features32:
-    """The core's view of an array or a CSR matrix of float32 or float64."""
-    kind = core.Features32 if matrix.dtype == np.float32 else core.Features64
-    if is_sparse(matrix):
-        return kind(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
-    return kind(np.require(matrix, requirements=["C", "A"]))
-
-
-def check_finite(features: Any) -> None:
-    """Name the first row that holds NaN or infinity."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        # A sum of the rows by BLAS would leave its threads spinning beside ours.
-        refuse_non_finite(features, np.asarray(features.sum(axis=1)))
-
-
-def refuse_non_finite(features: Any, by_row: NDArray[np.floating[Any]]) -> None:
-    """Name the first row whose figure is not finite. NaN and infinity in a row make it so."""
-    finite = np.isfinite(by_row)
-    if finite.all():
-        return
-    row = int(finite.reshape(len(finite), -1).all(axis=1).argmin())
-    values = features[[row]].data if is_sparse(features) else features[row]
-    if np.isfinite(values).all():
-        raise RowError(f"the features are too large to compute with in {features.dtype}", row)
-    raise RowError("the features hold NaN or infinity", row)
+    def normalized_weights(self) -> Doubles:
+        """Return the weights, scaled so that those of all processes add up to 1."""
+        relative = self.weights / self.group.reduce(np.array([self.weights.max(initial=0)]), "max")
+        normalized: Doubles = relative / self.group.total(relative.sum())
+        return normalized

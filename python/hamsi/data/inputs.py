@@ -1,9 +1,8 @@
 """The forms in which estimators accept ratings, and pairs of ids to predict for."""
 
-from typing import Any
-
 import numpy as np
 
+from hamsi._types import Data
 from hamsi.data.arrays import as_array
 from hamsi.data.columns import PAIR_ROLES
 from hamsi.data.frames import frame_columns, is_frame
@@ -12,8 +11,8 @@ from hamsi.data.sparse import is_sparse
 from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
 
 
-def as_pairs(pairs: Any) -> tuple[Any, Any]:
-    """The user and item columns of a `Ratings`, a frame, or an (n, 2) array of ids."""
+def as_pairs(pairs: Data) -> tuple[Data, Data]:
+    """Return the user and item columns of a `Ratings`, a frame, or an (n, 2) array of ids."""
     if isinstance(pairs, Ratings):
         return pairs.user_column, pairs.item_column
     if is_frame(pairs):
@@ -27,26 +26,26 @@ def as_pairs(pairs: Any) -> tuple[Any, Any]:
     return table[:, 0], table[:, 1]
 
 
-def broadcast_pairs(users: Any, items: Any) -> tuple[Any, Any]:
-    """Two columns of ids, either of which may be a single id that stands for all rows."""
+def broadcast_pairs(users: Data, items: Data) -> tuple[Data, Data]:
+    """Return two columns of ids. Either may be given as one id, which then stands for all rows."""
     length = next((len(ids) for ids in (users, items) if not np.isscalar(ids)), 1)
     users, items = (np.full(length, ids) if np.isscalar(ids) else ids for ids in (users, items))
     return users, items
 
 
 def as_ratings(
-    data: Any,
-    values: Any = None,
-    weights: Any = None,
+    data: Data,
+    values: Data = None,
+    weights: Data = None,
     n_jobs: int | None = None,
-    cluster: ProcessGroup = SINGLE_PROCESS,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Ratings:
-    """Ratings from a `Ratings`, a frame, a sparse matrix, or pairs of ids and their values.
+    """Take ratings from a `Ratings`, a frame, a sparse matrix, or pairs of ids and their values.
 
-    Rows of weight 0 are left out, and so are the ids that only they hold. In a cluster, a process
-    may have none, and may say so by None.
+    Rows of weight 0 are left out, and so are the ids that only they hold. A process in a group
+    may have no ratings, and may then give None.
     """
-    if data is None and cluster is not SINGLE_PROCESS:
+    if data is None and group is not SINGLE_PROCESS:
         data = Ratings([], [], [])
     if values is None and isinstance(data, tuple) and len(data) == 2:
         data, values = data
@@ -62,16 +61,16 @@ def as_ratings(
             if ratings.weights is not None:
                 raise ValueError("the ratings have weights, so sample_weight must be None")
             ratings = Ratings(*as_pairs(ratings), ratings.values, weights, ratings.timestamps)
-    if not cluster.any(len(ratings)):
+    if not group.any(len(ratings)):
         raise ValueError("there are no ratings")
     if ratings.weights is not None and not ratings.weights.all():
         ratings = ratings[ratings.weights > 0]
-    if not cluster.any(len(ratings)):
+    if not group.any(len(ratings)):
         raise ValueError("every weight is zero")
     return ratings
 
 
-def _whole_table(data: Any, n_jobs: int | None) -> Ratings:
+def _whole_table(data: Data, n_jobs: int | None) -> Ratings:
     if isinstance(data, Ratings):
         return data
     if is_sparse(data):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import narwhals
 import numpy as np
-from numpy.typing import NDArray
 
+from hamsi._types import Array, Data, Indices
 from hamsi.data.arrays import RowError, as_column
 from hamsi.data.column_values import (
     Categories,
@@ -44,12 +44,12 @@ class NamedColumns:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def __getitem__(self, rows: NDArray[Any]) -> "NamedColumns":
+    def __getitem__(self, rows: Array) -> "NamedColumns":
         return NamedColumns({name: column[rows] for name, column in self.columns.items()})
 
     @classmethod
-    def of(cls, table: Any, names: Sequence[str] | None = None, but: str | None = None) -> Self:
-        """A table's columns with these names, in this order, or all of them `but` one."""
+    def of(cls, table: Data, names: Sequence[str] | None = None, but: str | None = None) -> Self:
+        """Take a table's columns that have these names, in this order, or all of them `but` one."""
         found = _by_name(table)
         wanted = [name for name in found if name != but] if names is None else names
         _require(wanted, found)
@@ -66,27 +66,27 @@ class NamedColumns:
         return tuple(name for name, it in self.columns.items() if isinstance(it, Categories))
 
     def pooled(
-        self, rows: NDArray[np.intp], weights: Numbers, cluster: ProcessGroup
+        self, rows: Indices, weights: Numbers, group: ProcessGroup
     ) -> tuple["NamedColumns", Numbers]:
-        """These rows of all processes and their weights, or an even sample if they are many."""
-        if cluster.size == 1:
+        """Return these rows of all processes and their weights, or a sample if they are many."""
+        if group.size == 1:
             return self[rows], weights[rows]
-        count = math.ceil(len(rows) * min(1, MAX_POOLED_ROWS / cluster.total(len(rows))))
+        count = math.ceil(len(rows) * min(1, MAX_POOLED_ROWS / group.total(len(rows))))
         drawn = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
         own = {
             name: it[drawn].decode() if isinstance(it, Categories) else it[drawn]
             for name, it in self.columns.items()
         }
-        parts = cluster.allgather(own)
+        parts = group.allgather(own)
         joined = NamedColumns(
             {name: np.concatenate([part[name] for part in parts]) for name in own}
         )
-        return joined.typed(self.categorical, infer=False), cluster.concatenate(weights[drawn])
+        return joined.typed(self.categorical, infer=False), group.concatenate(weights[drawn])
 
     def typed(
         self, categorical: Collection[str], *, infer: bool, weights: Numbers | None = None
     ) -> "NamedColumns":
-        """With these columns as categories, and the others as numbers or, to `infer`, as either."""
+        """Read these columns as categories, and the others as numbers or, to `infer`, as either."""
         _require(categorical, self.columns)
         otherwise = partial(as_either, weights=weights) if infer else as_numbers
         return NamedColumns(
@@ -99,8 +99,8 @@ class NamedColumns:
         )
 
 
-def label_column(table: Any, labels: Any) -> NDArray[Any]:
-    """The labels as given, or the table's column that they name. None may be blank."""
+def label_column(table: Data, labels: Data) -> Array:
+    """Return the labels as given, or the table's column that they name. A blank one is an error."""
     if isinstance(labels, str):
         _require([labels], found := _by_name(table))
         labels = found[labels]
@@ -121,8 +121,8 @@ def label_column(table: Any, labels: Any) -> NDArray[Any]:
     return column if kinds == {True} else np.array(column.tolist())
 
 
-def _values(column: Any, name: str) -> Values:
-    """A column as an array, or as categories if its own type says that it holds them."""
+def _values(column: Data, name: str) -> Values:
+    """Return a column as an array, or as categories if its own type says that it holds them."""
     series = narwhals.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, narwhals.Series):
         if series.dtype in (narwhals.Categorical, narwhals.Enum):
@@ -135,7 +135,7 @@ def _values(column: Any, name: str) -> Values:
     return as_column(column, f"{name!r} cell")
 
 
-def _by_name(table: Any) -> Mapping[str, Any]:
+def _by_name(table: Data) -> Mapping[str, Data]:
     if isinstance(table, NamedColumns):
         return table.columns
     if is_frame(table):

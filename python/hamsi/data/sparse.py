@@ -1,16 +1,16 @@
 """Recognizes a sparse matrix, and checks it, since SciPy follows its indices without looking."""
 
-from typing import Any
-
 import numpy as np
+
+from hamsi._types import Matrix
 
 
 def is_sparse(data: object) -> bool:
-    """Whether this is one of SciPy's sparse matrices. Asking SciPy would mean loading it."""
+    """Return whether this is one of SciPy's sparse matrices. Asking SciPy would mean loading it."""
     return hasattr(type(data), "tocoo")
 
 
-def check_indices(matrix: Any) -> None:
+def check_indices(matrix: Matrix) -> None:
     """Refuse a compressed matrix that points outside itself. SciPy's own check would change it."""
     compressed = is_sparse(matrix) and matrix.format in ("csr", "csc", "bsr")
     if not compressed or matrix.ndim != 2:

@@ -14,7 +14,7 @@ CELLS_PER_BATCH = 2**22
 def synthetic_ratings(
     users: int = 6040, items: int = 3706, ratings: int | None = None, seed: int = 0
 ) -> Ratings:
-    """About `ratings` synthetic ratings of 1 to 5 stars, by default shaped like MovieLens 1M.
+    """Make about `ratings` synthetic ratings of 1 to 5 stars, by default shaped like MovieLens 1M.
 
     Activity and popularity are skewed, and the stars come from a noisy low-rank model. An error
     measured on them says nothing about real ratings. At most half of all pairs can be rated, so
@@ -28,7 +28,7 @@ def synthetic_ratings(
     activity, popularity = rng.lognormal(0, 1.0, users), rng.lognormal(0, 1.3, items)
     intensity = _intensity(activity, popularity, ratings)
     strengths = 0.52 / np.arange(1, TRUE_RANK + 1) ** 0.25
-    tastes, traits = (rng.normal(0, strengths, (n, TRUE_RANK)) for n in (users, items))
+    user_factors, item_factors = (rng.normal(0, strengths, (n, TRUE_RANK)) for n in (users, items))
     user_biases, item_biases = rng.normal(0, 0.4, users), rng.normal(0, 0.45, items)
 
     parts = []
@@ -36,14 +36,15 @@ def synthetic_ratings(
         expected = np.outer(activity[batch] * intensity, popularity).astype(np.float32)
         rows, item = np.nonzero(rng.standard_exponential(expected.shape, np.float32) < expected)
         user = batch[rows]
-        liking = (tastes[batch] @ traits.T)[rows, item] + user_biases[user] + item_biases[item]
+        liking = (user_factors[batch] @ item_factors.T)[rows, item]
+        liking = liking + user_biases[user] + item_biases[item]
         parts.append((user + 1, item + 1, np.rint(rng.normal(3.6 + liking, NOISE)).clip(1, 5)))
     user_ids, item_ids, stars = (np.concatenate(column) for column in zip(*parts, strict=True))
     return Ratings(user_ids, item_ids, stars)
 
 
 def _intensity(activity: np.ndarray, popularity: np.ndarray, ratings: int) -> float:
-    """The c at which cells, each rated with chance 1 - exp(-c a p), give the wanted count."""
+    """Find the c at which cells, each rated with chance 1 - exp(-c a p), give the wanted count."""
     grid = (np.arange(300) + 0.5) / 300
     products = np.outer(np.quantile(activity, grid), np.quantile(popularity, grid))
     wanted = ratings / (len(activity) * len(popularity))

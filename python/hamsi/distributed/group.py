@@ -1,14 +1,14 @@
-"""What a fit asks of the processes that share it, and the answers of one that is alone."""
+"""The collective operations that a fit needs, which are trivial for a single process."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._native import core
 from hamsi._native.threads import make_team
+from hamsi._types import Array, Indices
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
@@ -20,9 +20,12 @@ class ClusterError(RuntimeError):
 
 
 class ProcessGroup:
-    """Every process must make the same calls in the same order, and all get the same answers.
+    """The processes that share a fit. This class is a group of one, and `MpiGroup` one of many.
+
+    Every process must make the same calls in the same order.
 
     Attributes:
+        rank, size: This process's number, from 0, and the number of processes.
         interrupted: Whether `should_stop` has found that any process got Ctrl-C.
         first_to_fail: After an error, the lowest rank that had one of its own.
     """
@@ -33,45 +36,45 @@ class ProcessGroup:
     first_to_fail = 0
 
     @property
-    def leads(self) -> bool:
+    def is_root(self) -> bool:
         """Whether this is process 0."""
         return self.rank == 0
 
     def team(self, n_jobs: int | None) -> core.Team:
-        """This process's threads, whose objectives add across the cluster."""
+        """Return this process's threads. Objectives that use them add across the group."""
         return make_team(n_jobs)
 
-    def reduce(self, numbers: NDArray[Any], operation: Operation = "sum") -> NDArray[Any]:
+    def reduce(self, numbers: Array, operation: Operation = "sum") -> Array:
         """Overwrite each number with its sum or maximum over all processes."""
         return numbers
 
-    def fold(self, value: T, combine: Callable[[T, T], T]) -> T:
-        """All processes' values, combined two at a time in the order of their ranks."""
+    def allreduce(self, value: T, combine: Callable[[T, T], T]) -> T:
+        """Combine all processes' values two at a time, in the order of their ranks."""
         return value
 
-    def concatenate(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """All processes' rows of numbers, in the order of their ranks."""
+    def concatenate(self, rows: Array) -> Array:
+        """Join all processes' rows of numbers, in the order of their ranks."""
         return rows
 
-    def exchange(self, numbers: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[Any]:
+    def alltoall(self, numbers: Array, bounds: Indices) -> Array:
         """Send `numbers[bounds[i] : bounds[i + 1]]` to process i, and return what arrives."""
         return numbers
 
     def broadcast(self, value: T) -> T:
-        """Process 0's value."""
+        """Return process 0's value."""
         return value
 
-    def neighbours(self, value: T) -> list[T]:
-        """The value of each process on this machine, this one included."""
+    def gather_on_machine(self, value: T) -> list[T]:
+        """Return the value of each process on this machine, this one included."""
         return [value]
 
-    def scatter(self, share_of: Callable[[int], T] | None) -> T:
-        """Each process's share, by a function of its rank that only process 0 gives."""
-        assert share_of is not None
-        return share_of(0)
+    def scatter(self, part_for: Callable[[int], T] | None) -> T:
+        """Return this process's part. Only process 0 gives the function from a rank to its part."""
+        assert part_for is not None
+        return part_for(0)
 
     def should_stop(self, wanted_here: bool) -> bool:
-        """Whether any process wants to stop, or has been interrupted."""
+        """Return whether any process wants to stop, or has been interrupted."""
         return wanted_here
 
     def stopping_together(self) -> AbstractContextManager[None]:
@@ -79,20 +82,24 @@ class ProcessGroup:
         return nullcontext()
 
     def total(self, own: Number) -> Number:
-        """The sum of one number from each process."""
+        """Add up one number from each process."""
         total: Number = self.reduce(np.array([own])).item()
         return total
 
     def any(self, own: object) -> bool:
-        """Whether this is true in any process."""
+        """Return whether a condition is true in any process."""
         return self.total(int(bool(own))) > 0
 
     def allgather(self, value: T) -> list[T]:
-        """Each process's value, by rank."""
-        return self.fold([value], list.__add__)
+        """Return each process's value, in the order of their ranks."""
+        return self.allreduce([value], list.__add__)
 
-    def agree(self, what: str, value: T | None, advice: str = "") -> T | None:
-        """The value that all processes share. One that gives None has no say."""
+    def first(self, value: T) -> T:
+        """Return the value of the first process whose value is not empty or None."""
+        return self.allreduce(value, lambda earlier, later: earlier or later)
+
+    def agree(self, what: str, value: object, advice: str = "") -> None:
+        """Raise `ValueError` unless all processes give the same value. None matches any value."""
         given = [(rank, one) for rank, one in enumerate(self.allgather(value)) if one is not None]
         for rank, other in given[1:]:
             if other != given[0][1]:
@@ -100,20 +107,6 @@ class ProcessGroup:
                     f"the processes differ in {what}: process {given[0][0]} has {given[0][1]}, "
                     f"and process {rank} has {other}{advice and '; '}{advice}"
                 )
-        return given[0][1] if given else None
 
 
 SINGLE_PROCESS = ProcessGroup()
-
-
-@contextmanager
-def joined(comm: Any) -> Iterator[ProcessGroup]:
-    """The cluster of an mpi4py communicator, or of None. An error in the block is raised in all."""
-    if comm is None or isinstance(comm, ProcessGroup):
-        yield comm or SINGLE_PROCESS
-        return
-    from hamsi.distributed.mpi import MpiGroup
-
-    cluster = MpiGroup(comm)
-    with cluster.connected():
-        yield cluster

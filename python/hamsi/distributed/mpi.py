@@ -1,4 +1,4 @@
-"""A cluster of MPI processes, in which a failure cannot leave the others waiting.
+"""A group of MPI processes, in which a failure cannot leave the others waiting.
 
 Every transfer begins with a roll call: one small sum in which each process says what it is about
 to do, or that it has failed. So a process that fails anywhere between two transfers has only to
@@ -12,15 +12,15 @@ import sys
 import threading
 import traceback
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._native import LEVEL, core
 from hamsi._native.threads import default_jobs, make_team, usable_cores
+from hamsi._types import Array, Doubles, Indices
 from hamsi.distributed.group import ClusterError, Operation, ProcessGroup
 from hamsi.distributed.wire import MPI, Wire
 
@@ -37,7 +37,7 @@ class MpiGroup(ProcessGroup):
 
     _wire: Wire
 
-    def __init__(self, comm: Any) -> None:
+    def __init__(self, comm: object) -> None:
         if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
             raise TypeError(f"comm must be a communicator such as MPI.COMM_WORLD, not {comm!r}")
         self._callers_comm = comm
@@ -47,13 +47,13 @@ class MpiGroup(ProcessGroup):
         self._all_have_heard = False
         self._signalled = False
         self._neighbours = [self.rank]
-        self._fair_share = 1
+        self._default_threads = 1
 
     def team(self, n_jobs: int | None) -> core.Team:
-        """This process's threads. By default they are its fair share of the machine."""
-        return make_team(n_jobs, self._fair_share).among(self)
+        """Return this process's threads. By default, a machine's cores are shared equally."""
+        return make_team(n_jobs, self._default_threads).among(self)
 
-    def reduce(self, numbers: NDArray[Any], operation: Operation = "sum") -> NDArray[Any]:
+    def reduce(self, numbers: Array, operation: Operation = "sum") -> Array:
         """Overwrite each number with its sum or maximum over all processes."""
         step = f"{operation} {numbers.size} {numbers.dtype.char}"
         short = operation == "sum" and numbers.size <= _SHORT_SUM
@@ -64,52 +64,52 @@ class MpiGroup(ProcessGroup):
                 self._wire.reduce(numbers, operation)
         return numbers
 
-    def fold(self, value: T, combine: Callable[[T, T], T]) -> T:
-        """All processes' values, combined two at a time in the order of their ranks."""
-        with self._transfer("fold"):
-            return self._wire.fold(value, combine)
+    def allreduce(self, value: T, combine: Callable[[T, T], T]) -> T:
+        """Combine all processes' values two at a time, in the order of their ranks."""
+        with self._transfer("allreduce"):
+            return self._wire.allreduce(value, combine)
 
     def broadcast(self, value: T) -> T:
-        """Process 0's value."""
+        """Return process 0's value."""
         with self._transfer("broadcast"):
             return self._wire.broadcast(value)
 
-    def neighbours(self, value: T) -> list[T]:
-        """The value of each process on this machine, this one included."""
+    def gather_on_machine(self, value: T) -> list[T]:
+        """Return the value of each process on this machine, this one included."""
         values = self.allgather(value)
         return [values[rank] for rank in self._neighbours]
 
-    def concatenate(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """All processes' rows of numbers, in the order of their ranks."""
+    def concatenate(self, rows: Array) -> Array:
+        """Join all processes' rows of numbers, in the order of their ranks."""
         own, sizes = np.ascontiguousarray(rows), self.allgather(rows.size)
         together = np.empty(sum(sizes), rows.dtype)
         with self._transfer("concatenate"):
             self._wire.concatenate(own, together, sizes)
         return together.reshape(-1, *rows.shape[1:])
 
-    def exchange(self, numbers: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[Any]:
+    def alltoall(self, numbers: Array, bounds: Indices) -> Array:
         """Send `numbers[bounds[i] : bounds[i + 1]]` to process i, and return what arrives."""
         leaving, arriving, ones = np.diff(bounds), np.empty(self.size, np.int64), [1] * self.size
         with self._transfer("announce"):
-            self._wire.exchange(leaving, ones, arriving, ones)
+            self._wire.alltoall(leaving, ones, arriving, ones)
         arrived = np.empty(arriving.sum(), numbers.dtype)
-        with self._transfer("exchange"):
-            self._wire.exchange(numbers, leaving.tolist(), arrived, arriving.tolist())
+        with self._transfer("alltoall"):
+            self._wire.alltoall(numbers, leaving.tolist(), arrived, arriving.tolist())
         return arrived
 
-    def scatter(self, share_of: Callable[[int], T] | None) -> T:
-        """Each process's share, which process 0 makes and sends one at a time."""
+    def scatter(self, part_for: Callable[[int], T] | None) -> T:
+        """Return this process's part, which process 0 makes and sends one at a time."""
         for rank in range(1, self.size):
-            share = share_of(rank) if share_of else None
-            with self._transfer("hand out"):
-                if self.leads:
-                    self._wire.send(share, rank)
+            part = part_for(rank) if part_for else None
+            with self._transfer("scatter"):
+                if self.is_root:
+                    self._wire.send(part, rank)
                 elif self.rank == rank:
                     own: T = self._wire.receive(0)
-        return share_of(0) if share_of else own
+        return part_for(0) if part_for else own
 
     def should_stop(self, wanted_here: bool) -> bool:
-        """Whether any process wants to stop, or has been interrupted."""
+        """Return whether any process wants to stop, or has been interrupted."""
         with self._transfer("stop?", (wanted_here, self._signalled)) as (wanted, signalled):
             self.interrupted = bool(signalled)
         return bool(wanted or signalled)
@@ -125,7 +125,7 @@ class MpiGroup(ProcessGroup):
 
     @contextmanager
     def connected(self) -> Iterator[None]:
-        """The block ends in all processes or raises in all. The cluster is of no use afterward."""
+        """Connect the processes for one block, which ends in all of them or raises in all."""
         self._in_transfer = True
         with _handling_ctrl_c(self._on_ctrl_c), Wire.over(self._callers_comm) as self._wire:
             try:
@@ -147,9 +147,11 @@ class MpiGroup(ProcessGroup):
         names = self.allgather(machine)
         self._neighbours = [rank for rank, name in enumerate(names) if name == machine]
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
-        rivals = sum(not cores.isdisjoint(theirs) for theirs in self.neighbours(cores))
-        # All take the same number, since the slowest sets the pace anyway.
-        self._fair_share = self.fold(max(1, min(default_jobs(), usable_cores() // rivals)), min)
+        rivals = sum(not cores.isdisjoint(theirs) for theirs in self.gather_on_machine(cores))
+        # All take the same number of threads, since the slowest sets the pace anyway.
+        self._default_threads = self.allreduce(
+            max(1, min(default_jobs(), usable_cores() // rivals)), min
+        )
 
     def _on_ctrl_c(self, *_: object) -> None:
         self._signalled = True
@@ -167,7 +169,7 @@ class MpiGroup(ProcessGroup):
             self._first_failure(f"{type(error).__name__}: {error}".removesuffix(": "))
 
     @contextmanager
-    def _transfer(self, step: str, numbers: Any = ()) -> Iterator[NDArray[np.float64]]:
+    def _transfer(self, step: str, numbers: Sequence[float] | Array = ()) -> Iterator[Doubles]:
         """Yield the sums of a few numbers, or raise unless all processes are at this step."""
         if self._signalled and not self._training:
             raise KeyboardInterrupt
@@ -191,12 +193,12 @@ class MpiGroup(ProcessGroup):
         return None
 
     def _first_failure(self, own: str) -> str:
-        self.first_to_fail, message = self._wire.fold(
+        self.first_to_fail, message = self._wire.allreduce(
             (self.rank, own), lambda first, other: first if first[1] else other
         )
         return message
 
-    def _sum_answers(self, answer: Any) -> NDArray[np.float64]:
+    def _sum_answers(self, answer: Sequence[float] | Array) -> Doubles:
         sums = np.zeros(_HEADING + _SHORT_SUM)
         sums[: len(answer)] = answer
         self._wire.reduce(sums, "sum")
@@ -205,7 +207,7 @@ class MpiGroup(ProcessGroup):
 
 @contextmanager
 def _handling_ctrl_c(handler: Callable[..., None]) -> Iterator[None]:
-    """A handler that the program has set itself stays."""
+    """Handle Ctrl-C within the block, unless the program has set a handler of its own."""
     usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if not usual or threading.current_thread() is not threading.main_thread():
         yield

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
-from numpy.typing import NDArray
-
+from hamsi._types import Array
 from hamsi.distributed.group import Operation
 
 try:
@@ -30,7 +29,7 @@ _LAUNCHED_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 
 
 def world() -> MPI.Intracomm:
-    """All the processes that `mpiexec` started."""
+    """Return all the processes that `mpiexec` started."""
     launched = next(filter(None, map(os.environ.get, _LAUNCHED_COUNTS)), "1")
     if MPI.COMM_WORLD.size == 1 and launched != "1":
         raise OSError(
@@ -50,7 +49,7 @@ class Wire:
     @classmethod
     @contextmanager
     def over(cls, comm: MPI.Intracomm) -> Iterator[Self]:
-        """A wire among the processes of a communicator, which must all ask for it."""
+        """Yield a copy of a communicator. All of its processes must ask for one."""
         own, request = comm.Idup()
         _wait_until(request.Test)
         try:
@@ -58,17 +57,17 @@ class Wire:
         finally:
             own.Free()
 
-    def reduce(self, numbers: NDArray[Any], operation: Operation) -> None:
+    def reduce(self, numbers: Array, operation: Operation) -> None:
         """Overwrite each number with its sum or maximum over all processes."""
         how = MPI.SUM if operation == "sum" else MPI.MAX
         _wait_until(self._comm.Iallreduce(MPI.IN_PLACE, numbers, how).Test)
 
-    def concatenate(self, own: NDArray[Any], together: NDArray[Any], sizes: list[int]) -> None:
+    def concatenate(self, own: Array, together: Array, sizes: list[int]) -> None:
         """Fill `together` with all processes' numbers."""
         _wait_until(self._comm.Iallgatherv(own, (together, sizes)).Test)
 
-    def exchange(
-        self, numbers: NDArray[Any], leaving: list[int], arrived: NDArray[Any], arriving: list[int]
+    def alltoall(
+        self, numbers: Array, leaving: list[int], arrived: Array, arriving: list[int]
     ) -> None:
         """Send `leaving[i]` numbers to process i, and take `arriving[i]` from it."""
         _wait_until(self._comm.Ialltoallv((numbers, leaving), (arrived, arriving)).Test)
@@ -78,12 +77,12 @@ class Wire:
         _wait_until(self._comm.isend(value, rank).Test)
 
     def receive(self, rank: int) -> Any:
-        """The next value that a process sends."""
+        """Return the next value that a process sends."""
         _wait_until(lambda: self._comm.iprobe(rank))
         return self._comm.recv(source=rank)
 
-    def fold(self, value: T, combine: Callable[[T, T], T]) -> T:
-        """All processes' values, combined in the order of their ranks on the way to process 0."""
+    def allreduce(self, value: T, combine: Callable[[T, T], T]) -> T:
+        """Combine all processes' values in the order of their ranks, and return that in each."""
         for child in self._children():
             value = combine(value, self.receive(child))
         if self._rank:
@@ -91,7 +90,7 @@ class Wire:
         return self.broadcast(value)
 
     def broadcast(self, value: T) -> T:
-        """Process 0's value."""
+        """Return process 0's value."""
         if self._rank:
             value = self.receive(self._parent())
         for child in reversed(self._children()):

@@ -14,7 +14,7 @@ from hamsi.estimator import Estimator
 from hamsi.experiments.data import Model
 from hamsi.experiments.records import ContenderFacts
 from hamsi.experiments.task import Task
-from hamsi.solvers.settings import resolve_solver
+from hamsi.solvers.names import resolve_solver
 from hamsi.training.job import EpochEnd
 from hamsi.training.loop import DivergenceError
 from hamsi.training.report import StopReason

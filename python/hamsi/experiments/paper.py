@@ -12,7 +12,7 @@ from hamsi.experiments.experiment import Experiment
 from hamsi.experiments.task import Task
 from hamsi.recommenders.factorization.estimator import MatrixFactorization
 from hamsi.solvers import Sgd
-from hamsi.solvers.partition import Scheme
+from hamsi.solvers.interface import Scheme
 
 Method = Literal["hamsi", "mb-gd"]
 Order = Literal["cyclic", "random"]

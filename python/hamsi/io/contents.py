@@ -8,8 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi._types import Array
+
 T = TypeVar("T")
 Scalar = TypeVar("Scalar", bound=np.generic)
+
+_LABEL_TYPES = ({str}, {int}, {float}, {bool})
 
 
 class DamageError(ValueError):
@@ -22,7 +26,7 @@ def expect(condition: object, problem: str) -> None:
         raise DamageError(problem)
 
 
-def from_json(kind: type[T], data: Any) -> T:
+def from_json(kind: type[T], data: object) -> T:
     """Build nested dataclasses from parsed JSON, checking every type."""
     try:
         return msgspec.convert(data, kind)
@@ -35,12 +39,12 @@ class Contents:
     """Facts that JSON can hold, and named arrays."""
 
     facts: dict[str, Any] = field(default_factory=dict)
-    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
 
     def array(
         self, name: str, dtype: type[Scalar], shape: tuple[int | None, ...]
     ) -> NDArray[Scalar]:
-        """A finite array of this type and shape, where None allows any length."""
+        """Return a finite array of this type and shape. None in the shape allows any length."""
         expect(name in self.arrays, f"it lacks {name}")
         array = self.arrays[name]
         fits = array.ndim == len(shape) and all(
@@ -50,19 +54,22 @@ class Contents:
         expect(array.dtype.kind != "f" or np.isfinite(array).all(), f"its {name} is not finite")
         return array
 
-    def put_labels(self, name: str, labels: NDArray[Any]) -> None:
+    def put_labels(self, name: str, labels: Array) -> None:
         """Store ids or class labels: numbers as they are, and anything else as a JSON list."""
-        if labels.dtype.kind in "biuf":
+        if labels.dtype.kind in "biuf" and labels.itemsize <= 8:
             self.arrays[name] = labels
-        elif not all(isinstance(label, str | int | float) for label in labels[:1].tolist()):
+            return
+        listed = [item.item() if isinstance(item, np.generic) else item for item in labels.tolist()]
+        if labels.dtype.kind not in "OUT" or set(map(type, listed)) not in _LABEL_TYPES:
             raise ValueError(f"cannot save {name} such as {labels[0]!r}; use text or numbers")
-        else:
-            self.arrays[f"{name}.json"] = np.frombuffer(
-                json.dumps(labels.tolist()).encode(), np.uint8
-            )
+        self.arrays[f"{name}.json"] = np.frombuffer(json.dumps(listed).encode(), np.uint8)
 
-    def labels(self, name: str) -> NDArray[Any]:
-        """Distinct labels of one type."""
+    def has_labels(self, name: str) -> bool:
+        """Return whether `put_labels` stored any under this name."""
+        return name in self.arrays or f"{name}.json" in self.arrays
+
+    def labels(self, name: str) -> Array:
+        """Return what `put_labels` stored, if the labels are distinct and of one type."""
         if name in self.arrays:
             labels = self.array(name, self.arrays[name].dtype.type, (None,))
             expect(labels.dtype.kind in "biuf", f"its {name} are {labels.dtype}")
@@ -72,7 +79,7 @@ class Contents:
         else:
             listed = json.loads(self.array(f"{name}.json", np.uint8, (None,)).tobytes())
             kinds = set(map(type, listed)) if isinstance(listed, list) else None
-            expect(kinds in ({str}, {int}, {float}, {bool}), f"its {name} are not of one type")
+            expect(kinds in _LABEL_TYPES, f"its {name} are not of one type")
             labels = np.array(listed, object)
             expect(kinds != {float} or np.isfinite(listed).all(), f"its {name} are not finite")
         expect(len(set(listed)) == len(listed), f"its {name} repeat")

@@ -11,8 +11,9 @@ from safetensors.numpy import save
 from hamsi._types import PathLike
 from hamsi.io.atomic import replacing
 from hamsi.io.contents import Contents
+from hamsi.io.migrations import migrate
 
-VERSION = 1
+VERSION = 2
 
 
 class ModelFileError(ValueError):
@@ -20,14 +21,18 @@ class ModelFileError(ValueError):
 
 
 def as_json(facts: object) -> str:
-    """JSON, in which NumPy's numbers are plain ones."""
+    """Return JSON in which NumPy's numbers are written as plain ones."""
     return json.dumps(facts, default=lambda number: number.item())
 
 
 def write(path: PathLike, contents: Contents, kind: str = "model") -> None:
     """Write atomically: a failure leaves any earlier file whole."""
-    # safetensors writes an array's memory as it lies, without looking at the strides.
-    arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
+    # safetensors writes an array's memory as it lies, without looking at the strides. It reads
+    # numbers back as little-endian, so the checksum must be of that form too.
+    arrays = {
+        name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        for name, array in contents.arrays.items()
+    }
     facts = as_json(contents.facts)
     checksum = _checksum(facts, arrays)
     metadata = {
@@ -41,7 +46,7 @@ def write(path: PathLike, contents: Contents, kind: str = "model") -> None:
 
 
 def read(path: PathLike, kind: str = "model") -> Contents:
-    """The contents of a whole, undamaged file of a version that this release knows."""
+    """Return the contents of a whole, undamaged file, brought up to the current version."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"there is no {kind} file {path}")
     try:
@@ -55,11 +60,12 @@ def read(path: PathLike, kind: str = "model") -> Contents:
     if metadata.get("checksum") != _checksum(facts, arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match")
     try:
-        return Contents(json.loads(facts), arrays)
-    except (ValueError, RecursionError):
-        raise ModelFileError(
-            f"{path} is damaged: its facts are not JSON, or nested too deep"
-        ) from None
+        contents = Contents(json.loads(facts), arrays)
+        migrate(contents, kind, int(metadata["version"]))
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        problem = "its facts are incomplete, not JSON, or nested too deep"
+        raise ModelFileError(f"{path} is damaged: {problem}") from None
+    return contents
 
 
 def _check_format(path: PathLike, metadata: dict[str, str], kind: str) -> None:

@@ -2,9 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from hamsi._types import Array
 
 Style = Literal["text", "markdown", "latex"]
 
@@ -48,10 +51,11 @@ class Table:
         notes = ["", *map(as_one_line, self.notes)] if self.notes else []
         return "\n".join([*title, *lines, *notes])
 
-    def markdown(self) -> str:
-        """Return the table in GitHub's dialect of Markdown."""
+    def markdown(self, *, aligned: bool = True) -> str:
+        """Return the table in GitHub's Markdown, with its columns padded if `aligned`."""
         title = [f"**{as_markdown(self.title)}**"] if self.title else []
-        rows = self._padded(as_markdown)
+        plain = [list(map(as_markdown, row)) for row in self.rows]
+        rows = self._padded(as_markdown) if aligned else plain
         rows.insert(1, ["---:" if side == "r" else "---" for side in self.alignment])
         lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         notes = [f"Note: {as_markdown(note)}" for note in self.notes]
@@ -68,7 +72,7 @@ class Table:
 
     def render(self, style: Style) -> str:
         """Return the table in the style that a command's user chose."""
-        return {"text": self.text, "markdown": self.markdown, "latex": self.latex}[style]()
+        return str(getattr(self, style)())
 
     def _padded(self, escape: Callable[[str], str]) -> list[list[str]]:
         rows = [[escape(cell) for cell in row] for row in self.rows]
@@ -90,6 +94,22 @@ def duration(seconds: float | None) -> str:
         return "never"
     value, unit = (1000 * seconds, "ms") if seconds < 1 else (seconds, "s")
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+def columns_as_text(columns: Mapping[str, "Array"], most_rows: int, advice: str = "") -> str:
+    """Return the first rows of some named columns, and a count of them all if there are more."""
+    cells = (map(_spell, column[:most_rows].tolist()) for column in columns.values())
+    sides = "".join("l" if column.dtype.kind in "OU" else "r" for column in columns.values())
+    text = Table("", [list(columns), *zip(*cells, strict=True)], sides).text(gap=2)
+    rows = len(next(iter(columns.values())))
+    return f"{text}\n... {rows:,} rows in all{advice}" if rows > most_rows else text
+
+
+def _spell(value: object) -> str:
+    """Spell out control characters, so that no id can give a terminal orders."""
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(value))
 
 
 def as_one_line(text: str) -> str:

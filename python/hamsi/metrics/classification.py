@@ -1,15 +1,11 @@
 """A classifier's test scores, each with its interval and with what no skill would score."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special, stats
 
-from hamsi.training.report import Scores
+from hamsi._types import Array, Mask, Vector
+from hamsi.metrics.scores import Scores
 
-Floats = NDArray[np.floating[Any]]
-Classes = NDArray[np.integer[Any]]
 Estimate = tuple[float, tuple[float, float] | None]
 
 _UPPER_QUANTILE = 0.975
@@ -22,13 +18,13 @@ _METHODS = {
 
 
 def score_classes(
-    classes: Classes,
-    decisions: Floats,
-    log_probabilities: Floats | None,
-    training_shares: Floats,
+    classes: Array,
+    decisions: Vector,
+    log_probabilities: Vector | None,
+    training_shares: Vector,
     mean_loss: float,
 ) -> Scores:
-    """Accuracy, log loss if there are probabilities, and AUC if two classes occur.
+    """Return accuracy, log loss if there are probabilities, and AUC if two classes occur.
 
     Args:
         classes: The true classes, as positions among the model's labels.
@@ -60,7 +56,7 @@ def score_classes(
     )
 
 
-def _no_skill(classes: Classes, shares: Floats) -> dict[str, float]:
+def _no_skill(classes: Array, shares: Vector) -> dict[str, float]:
     # A class whose rows all had weight 0 has no share, and JSON has no infinity.
     losses = -np.log(np.maximum(shares, np.finfo(float).eps))
     return {
@@ -77,7 +73,7 @@ def _wilson(share: float, trials: int) -> tuple[float, float]:
     return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))
 
 
-def _mean(losses: Floats) -> Estimate:
+def _mean(losses: Vector) -> Estimate:
     mean, rows = float(losses.mean()), len(losses)
     if rows < 2:
         return mean, None
@@ -85,8 +81,8 @@ def _mean(losses: Floats) -> Estimate:
     return mean, (max(0.0, mean - reach), mean + reach)
 
 
-def _auc(classes: Classes, scores: Floats) -> Estimate:
-    """The mean over the classes that occur of each one's AUC against the rest.
+def _auc(classes: Array, scores: Vector) -> Estimate:
+    """Return the mean of each class's AUC against the rest, over the classes that occur.
 
     The classes' areas come from the same rows, so each row's effects on them are averaged before
     they are squared. With two classes this is DeLong's variance.
@@ -108,7 +104,7 @@ def _auc(classes: Classes, scores: Floats) -> Estimate:
     return area, (low, high)
 
 
-def _area_and_effects(positive: NDArray[np.bool_], scores: Floats) -> tuple[float, Floats]:
+def _area_and_effects(positive: Mask, scores: Vector) -> tuple[float, Vector]:
     ranks = stats.rankdata(scores).astype(float)
     hits, misses = int(positive.sum()), int((~positive).sum())
     # For each row, the share of the other side that it is in the right order with. Ties count half.

@@ -16,19 +16,20 @@ def rmse(
 ) -> float:
     """Return the root of the weighted mean squared error, over the rows of all processes."""
     errors = np.subtract(predictions, truths, dtype=np.float64)
-    return math.sqrt(_mean(np.square(errors, out=errors), weights, group))
+    return math.sqrt(weighted_mean(np.square(errors, out=errors), weights, group))
 
 
 def mae(predictions: Array, truths: Array, weights: Array | None = None) -> float:
     """Return the weighted mean absolute error."""
     errors = np.subtract(predictions, truths, dtype=np.float64)
-    return _mean(np.abs(errors), weights, SINGLE_PROCESS)
+    return weighted_mean(np.abs(errors), weights, SINGLE_PROCESS)
 
 
-def _mean(values: Array, weights: Array | None, group: ProcessGroup) -> float:
+def weighted_mean(values: Array, weights: Array | None, group: ProcessGroup) -> float:
+    """Return the mean of the values of all processes, added up in double precision."""
     if weights is None:
-        sums = values.sum(), values.size
+        sums = values.sum(dtype=float), values.size
     else:
-        sums = (values * weights).sum(), weights.sum(dtype=float)
+        sums = np.multiply(values, weights, dtype=float).sum(), weights.sum(dtype=float)
     total, weight = group.reduce(np.array(sums))
     return float(total / weight)

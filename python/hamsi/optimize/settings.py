@@ -9,8 +9,8 @@ from scipy.optimize import OptimizeWarning
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._types import Data
-from hamsi.solvers import GradientDescent, Hamsi, Lbfgs, Newton, Sgd, Solver
-from hamsi.solvers.settings import resolve_solver
+from hamsi.solvers import GradientDescent, Hamsi, Lbfgs, Needs, Newton, Sgd, Solver
+from hamsi.solvers.names import resolve_solver
 
 # A call into Python costs far more than a curvature pair, so these keep more than a model's do.
 PAIRS = 10
@@ -64,7 +64,9 @@ class Options:
         if not isinstance(options, Mapping | None):
             raise TypeError(f"options must be a dict, not {options!r}")
         known = [field.name for field in fields(cls)]
-        chosen: dict[str, Data] = {"maxiter": SGD_ITERATIONS} if isinstance(solver, Sgd) else {}
+        chosen: dict[str, Data] = (
+            {"maxiter": SGD_ITERATIONS} if Needs.of(solver).has_schedule else {}
+        )
         if tol is not None:
             chosen["gtol"] = chosen["ctol"] = check_number("tol", tol)
         for key, value in (options or {}).items():

@@ -3,7 +3,7 @@
 from hamsi.solvers.coordinate import Als, Dual
 from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
 from hamsi.solvers.incremental import Adam, Hamsi, PaperRules, Sgd
-from hamsi.solvers.interface import Epoch, EpochStatus, Plan, Resumable, Run, Solver
+from hamsi.solvers.interface import Epoch, EpochStatus, Needs, Plan, Resumable, Run, Solver
 from hamsi.solvers.objective import FunctionSum, Objective
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "GradientDescent",
     "Hamsi",
     "Lbfgs",
+    "Needs",
     "Newton",
     "Objective",
     "PaperRules",

@@ -1,4 +1,4 @@
-"""A compiled solver behind the common face."""
+"""Gives the core's solvers the interface that the training loop expects."""
 
 import math
 from dataclasses import dataclass, fields
@@ -27,7 +27,7 @@ class CompiledRun:
             return self._solver.x()
 
     def advance(self, seconds_left: float = math.inf) -> Epoch:
-        """Move x by one epoch. One that the deadline or Ctrl-C cuts short is undone."""
+        """Move x by one epoch. An epoch that the deadline or Ctrl-C cuts short is undone."""
         with self._objective.in_use:
             epoch = self._solver.advance(seconds_left)
         # With dropout on, the running loss is another network's, so the loop must measure its own.
@@ -43,7 +43,7 @@ class CompiledRun:
         )
 
     def state(self) -> State:
-        """A copy of everything that later epochs depend on."""
+        """Return a copy of everything that later epochs depend on."""
         with self._objective.in_use:
             return self._solver.state()
 

@@ -39,6 +39,8 @@ class Dual(CompiledSolver):
     """
 
     subsets: ClassVar[int] = 1
+    is_dual: ClassVar[bool] = True
+    is_sequential: ClassVar[bool] = True
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         return core.DualSettings(plan.seed)

@@ -10,7 +10,7 @@ from hamsi.solvers.interface import Plan
 from hamsi.solvers.objective import Objective
 
 MAX_MEMORY = 100
-LINE_SEARCH_VECTORS = 5  # two points, their gradients and a direction
+LINE_SEARCH_VECTORS = 5  # A line search holds two points, their gradients and a direction.
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -23,6 +23,7 @@ class Lbfgs(CompiledSolver):
     """
 
     subsets: ClassVar[int] = 1
+    needs_smoothness: ClassVar[bool] = True
 
     memory: int = 5
     precondition: bool = True
@@ -45,6 +46,7 @@ class GradientDescent(CompiledSolver):
     """Steepest descent with a line search."""
 
     subsets: ClassVar[int] = 1
+    needs_smoothness: ClassVar[bool] = True
     vectors: ClassVar[int] = LINE_SEARCH_VECTORS
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
@@ -62,6 +64,8 @@ class Newton(CompiledSolver):
     """
 
     subsets: ClassVar[int] = 1
+    needs_smoothness: ClassVar[bool] = True
+    needs_hessian: ClassVar[bool] = True
     vectors: ClassVar[int] = LINE_SEARCH_VECTORS + 3
 
     trust_region: bool = False

@@ -7,9 +7,8 @@ from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
 from hamsi.solvers.compiled import CompiledSolver
 from hamsi.solvers.full_batch import LINE_SEARCH_VECTORS, MAX_MEMORY
-from hamsi.solvers.interface import Plan
+from hamsi.solvers.interface import Plan, Scheme, Subsets, check_partition
 from hamsi.solvers.objective import Objective
-from hamsi.solvers.partition import Partition, Scheme, Subsets
 
 MAX_STEP = 1e30
 
@@ -56,6 +55,9 @@ class Hamsi(CompiledSolver):
         paper: Rules that replace `step`, merging, the limit on steps and recovery from divergence.
     """
 
+    needs_smoothness: ClassVar[bool] = True
+    merges_subsets: ClassVar[bool] = True
+
     subsets: Subsets = "auto"
     scheme: Scheme = "strata-b"
     memory: int = 1
@@ -67,7 +69,7 @@ class Hamsi(CompiledSolver):
     paper: PaperRules | None = None
 
     def __post_init__(self) -> None:
-        Partition.wanted_by(self)
+        check_partition(self.subsets, self.scheme)
         if not isinstance(self.paper, PaperRules | None):
             raise TypeError(f"paper must be a PaperRules or None, not {self.paper!r}")
         check_count("memory", self.memory, 0, MAX_MEMORY)
@@ -112,6 +114,8 @@ class Sgd(CompiledSolver):
     """
 
     default_epochs: ClassVar[int] = 20
+    has_schedule: ClassVar[bool] = True
+    can_project: ClassVar[bool] = True
     scratch_vectors: ClassVar[int] = 0  # A checkpoint also holds an epoch that was cut short.
     subsets: ClassVar[int] = 4  # The fused loop takes them in random order, which mixes the terms.
 
@@ -125,9 +129,9 @@ class Sgd(CompiledSolver):
     scheme: Scheme = "strata-b"
 
     def __post_init__(self) -> None:
-        Partition.wanted_by(self)
+        check_partition(self.subsets, self.scheme)
         if self.batch_size != "full":
-            check_count('batch_size, unless it is "full",', self.batch_size, 1, 2**62)
+            check_count("batch_size", self.batch_size, 1, 2**62, aside=', unless it is "full",')
         if self.step is not None:
             check_number("step", self.step, positive=True, below=MAX_STEP)
         check_choice("schedule", self.schedule, ("constant", "linear", "1/t", "power"))
@@ -138,8 +142,13 @@ class Sgd(CompiledSolver):
 
     @property
     def vectors(self) -> int:
-        """How many arrays of the size of x a run holds."""
-        return 2 + (2 if self._adam() else self.momentum > 0)  # x, a copy to undo by, averages
+        """How many arrays of the size of x a run holds: x, a copy to undo by, and any averages."""
+        return 2 + (2 if self._adam() else self.momentum > 0)
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether each step is on one term."""
+        return self.batch_size == 1
 
     def _compile(self, objective: Objective, plan: Plan) -> "core.SolverSettings":
         step = self.step or objective.default_step * (1 - self.momentum)

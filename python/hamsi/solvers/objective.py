@@ -1,8 +1,9 @@
 """Compiled finite sums, as Python sees them."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,11 @@ from hamsi._checks import check_count
 from hamsi._native import core
 from hamsi._types import Vector
 
+Parameters = TypeVar("Parameters")
+
 
 class Objective:
-    """A finite sum f(x), whose terms are dealt into subsets. The subsets' values add up to f.
+    """A finite sum f(x), whose terms are split into subsets. The subsets' values add up to f.
 
     A `key` fixes whatever is random in the terms, such as dropout masks. Without one, nothing is.
 
@@ -45,14 +48,14 @@ class Objective:
         return self.compiled.subsets
 
     def value(self, x: ArrayLike, subset: int | None = None, key: int | None = None) -> float:
-        """The value at x of one subset, or of the whole sum."""
+        """Return the value at x of one subset, or of the whole sum."""
         with self.in_use:
             return self.compiled.value(self.as_point(x), *self._span(subset), key).value
 
     def value_and_gradient(
         self, x: ArrayLike, subset: int | None = None, key: int | None = None
     ) -> tuple[float, Vector]:
-        """The value and gradient at x of one subset, or of the whole sum."""
+        """Return the value and gradient at x of one subset, or of the whole sum."""
         with self.in_use:
             found, gradient = self.compiled.value_and_gradient(
                 self.as_point(x), *self._span(subset), key
@@ -60,12 +63,12 @@ class Objective:
         return found.value, gradient
 
     def hessian_product(self, x: ArrayLike, direction: ArrayLike) -> Vector:
-        """The whole sum's Hessian at x times a direction, if the objective offers that."""
+        """Return the whole sum's Hessian at x times a direction, if the objective offers that."""
         with self.in_use:
             return self.compiled.hessian_product(self.as_point(x), self.as_point(direction))
 
     def training_error(self, x: ArrayLike) -> float:
-        """The error at x over all the terms, without the penalty, in the model's own metric."""
+        """Return the error at x over all the terms, without the penalty, in the model's metric."""
         with self.in_use:
             return self.error_of(
                 self.compiled.value(self.as_point(x), *self._span(None), None).loss
@@ -75,8 +78,16 @@ class Objective:
         """Turn a value without its penalty into the model's own metric."""
         return loss
 
+    def gather(self, x: Vector) -> Vector:
+        """Join the processes' parts of x, if each holds only a part. All must call this."""
+        return x
+
+    def replicated(self, x: Vector) -> Vector:
+        """Return the part of x of which every process holds a copy."""
+        return x
+
     def as_point(self, x: ArrayLike) -> Vector:
-        """x in this objective's type, with its shape checked."""
+        """Return x in this objective's precision, or raise if its shape is wrong."""
         point: Vector = np.require(x, self.dtype, ["C", "A"])
         if point.shape != (self.size,):
             raise ValueError(f"x must have the shape ({self.size},), not {point.shape}")
@@ -86,6 +97,28 @@ class Objective:
         if subset is None:
             return 0, self.subsets
         return check_count("subset", subset, 0, self.subsets - 1), subset + 1
+
+
+class ModelObjective(Objective, ABC, Generic[Parameters]):
+    """The objective of an estimator, whose x stands for that estimator's parameters.
+
+    Attributes:
+        make_model: Builds a fitted estimator. The estimator sets it.
+    """
+
+    make_model: Callable[[Parameters], Any]
+
+    @abstractmethod
+    def start(self) -> Vector:
+        """Return the point that a fit starts from, unless it is a warm start."""
+
+    @abstractmethod
+    def parameters(self, x: Vector) -> Parameters:
+        """Return a copy of the estimator's parameters at x."""
+
+    def model(self, x: ArrayLike) -> Any:
+        """Return a fitted estimator with the parameters at x."""
+        return self.make_model(self.parameters(self.gather(self.as_point(x))))
 
 
 class FunctionSum(Objective):

@@ -1,58 +1,76 @@
-"""What estimators on rows of features share: checks, validation data and the fit itself."""
+"""The base of the estimators whose X has a row of features for each example."""
 
-import warnings
-from collections.abc import Callable
+import math
+from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import _safe_indexing
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import validate_data
 
-from hamsi._checks import check_count, check_number
-from hamsi._types import PathLike
-from hamsi.data.arrays import as_column, refuse_rows
-from hamsi.data.examples import Examples, check_finite
+from hamsi._native.threads import make_team
+from hamsi._types import Array, Data, Matrix, PathLike
+from hamsi.data.examples import Examples, Schema
 from hamsi.data.sparse import check_indices
-from hamsi.data.splits import stratified_rows
-from hamsi.distributed import ProcessGroup
-from hamsi.estimator import AUTO_FRACTION, Estimator
-from hamsi.io import model_files
-from hamsi.io.contents import Contents, expect
-from hamsi.solvers.objective import Objective
+from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
+from hamsi.estimator import Estimator
+from hamsi.io.contents import Contents
+from hamsi.metrics.scores import Scores
+from hamsi.solvers.objective import ModelObjective, Parameters
+from hamsi.tabular.features import check_finite
+from hamsi.tabular.history import MAX_ROWS, RowHistory, hash_examples
+from hamsi.tabular.inputs import FEATURE_CHECKS, as_pair, check_examples
+from hamsi.tabular.schema import conform, learn_schema, restore_schema, store_schema
 from hamsi.training.checkpoints import Checkpoint
-from hamsi.training.job import Callbacks, Job
-from hamsi.training.problem import NO_SHARE, Division, Parameters, Problem, first_split
+from hamsi.training.hold_out import (
+    Given,
+    Request,
+    Role,
+    Roles,
+    Selection,
+    Split,
+    TooFewRowsError,
+    hold_out,
+    warn_of_no_record,
+    without_learned,
+)
+from hamsi.training.job import DEFAULT_VALIDATION, Callbacks, Job
+from hamsi.training.report import Report
+from hamsi.training.settings import LoopSettings
+from hamsi.training.train import Problem, train
 
-# The core and the predictions find NaN on their own passes over the features, and name its row.
-FEATURE_CHECKS: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": [np.float64, np.float32],
-    "ensure_all_finite": False,
-}
 FEWEST_HELD_OUT = 5  # Fewer rows would choose an epoch by chance.
 
 
-class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
-    """The base of the estimators whose X has a row of features for each example."""
+class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: ignore[misc]
+    """A classifier or a regressor for tables. A subclass gives an objective and a problem.
+
+    Attributes:
+        schema_: The training table's columns and classes.
+        history_: The record of the rows that it has learned from, unless its file had none.
+    """
+
+    # With so many rows, early_stopping="auto" holds out some of them.
+    _rows_for_early_stopping: ClassVar[float] = math.inf
+
+    schema_: Schema
+    history_: RowHistory | None
 
     def fit(
         self,
-        X: Any,
-        y: ArrayLike,
+        X: Data,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
-        validation: Any = None,
-        X_val: Any = None,
+        validation: Data = None,
+        X_val: Data = None,
         y_val: ArrayLike | None = None,
         callbacks: Callbacks = None,
         checkpoint: Checkpoint | PathLike | None = None,
-        comm: Any = None,
+        comm: object = None,
     ) -> Self:
         """Fit the model. After Ctrl-C, it holds the best weights so far.
 
@@ -69,217 +87,202 @@ class Tabular(Estimator[Parameters], BaseEstimator):  # type: ignore[misc]
             comm: An mpi4py communicator. Each of its processes passes its own part of the data, or
                 None, and ends with the whole model.
         """
-        with self._job(callbacks, comm, checkpoint) as job:
-            request = partial(self._validation_request, validation, X_val, y_val, job.cluster)
-            self._fit(X, y, sample_weight, request, job)
+        with self._job(callbacks, checkpoint, comm) as job:
+            request = job.request(validation, X_val, y_val)
+            self._adopt(*self._fitted_copy(X, y, sample_weight, request, job))
         return self
 
-    def objective(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
-        """The compiled objective that `fit` would minimize on these examples."""
-        model: Self = clone(self)
-        job = Job.of(self)
-        return model._objective(model._learn_examples(X, y, sample_weight, job.cluster), job)
+    def objective(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
+        """Return the compiled objective that `fit` would minimize on these examples."""
+        with self._job() as job:
+            cold = replace(job, warm=False)
+            model, examples = self._learn_schema(X, y, sample_weight, cold)
+            objective = model._objective(examples, cold)
+        objective.make_model = lambda found: model._copy_with(parameters_=found, history_=None)
+        return objective
 
-    def save(self, path: PathLike) -> None:
-        """Write the model, its labels, settings and report to one file, for `hamsi.load`."""
-        model_files.write(path, self._contents())
+    def evaluate(self, X: Data, y: ArrayLike | None = None) -> Report:
+        """Return the fit's report, with `test` set to the scores on these examples.
 
-    def __sklearn_tags__(self) -> Any:
+        A classifier gets accuracy, AUC and, if it has probabilities, log loss. Each has a 95%
+        interval, and the score of a model that knows only `class_shares_`. A regressor gets RMSE,
+        MAE and R2. Rows that the model has learned from are left out and counted. If no others
+        remain, that is an error.
+        """
+        self._check_fitted()
+        check_finite((given := self._like_training(X, y)).features)
+        is_complete = self.history_ is not None and self.history_.is_complete
+        test, notes = without_learned(given, self._roles(given), is_complete=is_complete)
+        scores = replace(self._scores(test), left_out=len(given) - len(test))
+        return replace(self._report_with(notes), test=scores)
+
+    def mark_seen(self, X: Data, y: ArrayLike | None = None) -> Self:
+        """Note that these rows were held out for a test, so that a warm start can keep them so."""
+        self._check_fitted()
+        if self.history_ is not None:
+            hashes = hash_examples(self._like_training(X, y, strict=False), make_team(self.n_jobs))
+            self.history_ = self.history_.adding(hashes, Role.TEST)
+        return self
+
+    def roles(self, X: Data, y: ArrayLike | None = None) -> Roles:
+        """Return the `Role` that each row has had in this model's fits."""
+        self._check_fitted()
+        return self._roles(self._like_training(X, y, strict=False))
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features."""
+        return self.schema_.width
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The features' names. A model has this attribute only if they had any."""
+        if self.schema_.names is None:
+            raise AttributeError("the features that this model was fitted on had no names")
+        return np.array(self.schema_.names, object)
+
+    def __sklearn_tags__(self) -> object:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None,
-        request: Callable[[int], Any],
-        job: Job,
-    ) -> None:
-        """`request` gives what to validate on, for the number of rows."""
-        examples = self._learn_examples(X, y, sample_weight, job.cluster)
-        division = self._divide(examples, request(examples.count_all()), job.seed)
-        problem = self._problem(examples, division, job)
-        held_out_here = division.training is not examples
-        if problem.warm and held_out_here and examples.fingerprint() not in self._used_data:
-            warnings.warn(
-                "the earlier fit may have trained on the rows that are now held out, which "
-                "flatters the validation errors; give validation data of your own",
-                stacklevel=3,
+    @abstractmethod
+    def _objective(self, examples: Examples, job: Job) -> ModelObjective[Parameters]:
+        """Return the objective on these checked rows."""
+
+    @abstractmethod
+    def _problem(self, split: Split[Examples], job: Job) -> Problem[Parameters]:
+        """Return what the loop is to solve."""
+
+    @abstractmethod
+    def _mean_loss(self, examples: Examples) -> float:
+        """Return the loss that training minimized, on these checked rows."""
+
+    @abstractmethod
+    def _scores(self, examples: Examples) -> Scores:
+        """Return the test scores on these checked rows."""
+
+    @abstractmethod
+    def _store_parameters(self, contents: Contents) -> None:
+        """Add the parameters to a file's contents."""
+
+    @abstractmethod
+    def _restore_parameters(self, contents: Contents) -> Parameters:
+        """Return the parameters that a file holds, once `schema_` is set."""
+
+    def _fitted_copy(
+        self, X: Data, y: Data, sample_weight: Data, request: Request | Selection | float, job: Job
+    ) -> tuple[Self, Report]:
+        """Check the rows, hold some out, build the problem and train on it."""
+        model, examples = self._learn_schema(X, y, sample_weight, job)
+        split = model._split(examples, request, job)
+        if job.checkpoints:
+            job.checkpoints.bind(split)
+        problem, history = model._problem(split, job), model._history_after(split, job)
+
+        def make_model(parameters: Parameters) -> Any:
+            return model._copy_with(parameters_=parameters, history_=history)
+
+        return train(problem, job, make_model, split.description)
+
+    def _learn_schema(self, X: Data, y: Data, weights: Data, job: Job) -> tuple[Self, Examples]:
+        """Return a copy of the estimator that knows the table's schema, and the checked rows."""
+        if job.warm and self.schema_.names is not None and hasattr(X, "columns"):
+            self._check_columns(X)
+        rows = check_examples(self, X, y, weights, job.group)
+        schema, rows = learn_schema(rows, getattr(self, "class_weight", None))
+        if job.warm and not np.array_equal(
+            np.array(self.schema_.classes), np.array(schema.classes)
+        ):
+            raise ValueError(
+                f"cannot warm-start from a fit with other labels: {self.schema_.classes}"
             )
-        self._train(problem, job)
+        return self._copy_with(schema_=schema), rows
 
-    def _learn_examples(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None, cluster: ProcessGroup
+    def _split(
+        self, rows: Examples, request: Request | Selection | float, job: Job
+    ) -> Split[Examples]:
+        chosen = self._select(rows, request, job)
+        if chosen is None:
+            return Split(rows)
+        # Once the rows are divided, an error could no longer name a bad one's place in all of them.
+        check_finite(rows.features)
+        if isinstance(chosen, Selection):
+            return Split.of(rows[chosen.training], rows[chosen.held_out], chosen.method, job.group)
+        validation = self._like_training(*as_pair(chosen.data), job.group)
+        if validation.labels.shape[1:] != rows.labels.shape[1:]:
+            given, needed = validation.labels.shape[1], rows.labels.shape[1]
+            raise ValueError(f"the validation rows have {given} targets, not {needed}")
+        return Split.of(rows, validation, "given by the caller", job.group)
+
+    def _select(
+        self, examples: Examples, request: Request | Selection | float, job: Job
+    ) -> Given | Selection | None:
+        """Choose the rows to hold out, if the caller asks for a draw or the estimator wants one."""
+        is_unasked = request is None and self.early_stopping == "auto"
+        if is_unasked and job.group.total(len(examples)) >= self._rows_for_early_stopping:
+            with suppress(TooFewRowsError):
+                return self._select(
+                    examples, job.fraction(DEFAULT_VALIDATION, FEWEST_HELD_OUT), job
+                )
+        if request is None or isinstance(request, Given | Selection):
+            return request
+        roles = self._roles(examples) if job.warm else None
+        wanted = job.fraction(request) if isinstance(request, float) else request
+        return hold_out(examples, wanted, roles, group=job.group)
+
+    def _history_after(self, split: Split[Examples], job: Job) -> RowHistory:
+        history = (self.history_ or RowHistory(is_complete=False)) if job.warm else RowHistory()
+        for rows, role in (split.training, Role.TRAINING), (split.validation, job.validation_role):
+            if rows is not None:
+                hashes = hash_examples(rows, job.team)
+                used = hashes if rows.weights.all() else hashes[rows.weights > 0]
+                # One row past the limit is enough to show that the record is not whole.
+                history = history.adding(job.group.concatenate(used[: MAX_ROWS + 1]), role)
+        return history
+
+    def _roles(self, examples: Examples) -> Roles:
+        if self.history_ is None or not self.history_.is_complete:
+            warn_of_no_record()
+        return (self.history_ or RowHistory()).roles(
+            hash_examples(examples, make_team(self.n_jobs))
+        )
+
+    def _features(self, X: Data) -> Matrix:
+        """Return the features to predict for, checked against the training table's."""
+        self._check_fitted()
+        # scikit-learn's checks take longer than predicting one row.
+        is_plain = type(X) is np.ndarray and X.dtype in (np.float32, np.float64) and X.size > 0
+        if is_plain and X.shape[1:] == (self.schema_.width,) and self.schema_.names is None:
+            return X
+        return self._check_columns(X, **FEATURE_CHECKS, skip_check_array=False)
+
+    def _check_columns(self, X: Data, skip_check_array: bool = True, **checks: Any) -> Matrix:
+        """Check the number and the names of a table's columns against the training table's."""
+        model = self
+        if isinstance(X, Examples):  # Its reader has already put the columns in the model's order.
+            X, model = X.features, self._copy_with(schema_=replace(self.schema_, names=None))
+        check_indices(X)
+        return validate_data(model, X, reset=False, skip_check_array=skip_check_array, **checks)
+
+    def _like_training(
+        self, X: Data, y: Data, group: ProcessGroup = SINGLE_PROCESS, *, strict: bool = True
     ) -> Examples:
-        """Check the training data, and take note of its labels and its columns."""
-        X, y, own = _with_a_row(X, y, cluster)
-        examples = own(self._learn_columns(X, y, cluster))
-        if cluster.size > 1:
-            cluster.agree("their columns' names", list(getattr(self, "feature_names_in_", [])))
-        weights = sample_weights(sample_weight, len(examples))
-        if not cluster.any(weights.any()):
-            raise ValueError("every weight is zero")
-        return self._weighted(replace(examples, weights=weights))
+        """Check more rows against the training table. Unless `strict`, labels may be unknown."""
+        rows = check_examples(self, X, y, None, group)
+        if len(rows):
+            self._check_columns(X)
+        return conform(rows, self.schema_, getattr(self, "class_weight", None), strict=strict)
 
-    def _learn_columns(self, X: Any, y: Any, cluster: ProcessGroup) -> Examples:
-        """The checked rows, with weights of 1."""
-        raise NotImplementedError
-
-    def _weighted(self, examples: Examples) -> Examples:
-        """With whatever the estimator adds to the caller's weights."""
-        return examples
-
-    def _known_examples(self, X: Any, y: Any) -> Examples:
-        """Check more data against the training data."""
-        raise NotImplementedError
-
-    def _validation_examples(self, training: Examples, X: Any, y: Any) -> Examples:
-        """The caller's validation data, made to measure the loss that is trained on."""
-        raise NotImplementedError
-
-    def _objective(self, examples: Examples, job: Job) -> Objective:
-        raise NotImplementedError
-
-    def _problem(
-        self, given: Examples, division: Division[Examples], job: Job
-    ) -> Problem[Parameters]:
-        raise NotImplementedError
-
-    def _contents(self) -> Contents:
-        return self._to_contents(self._store(self._fitted))
-
-    def _mean_loss(self, parameters: Parameters, examples: Examples) -> float:
-        raise NotImplementedError
-
-    def _store(self, parameters: Parameters) -> Contents:
-        raise NotImplementedError
-
-    def _store_columns(self, contents: Contents) -> Contents:
-        contents.facts["columns"] = self.n_features_in_
-        if hasattr(self, "feature_names_in_"):
-            contents.put_labels("column_names", self.feature_names_in_)
+    def _store(self, seen: bool) -> Contents:
+        self._check_fitted()
+        store_schema(self.schema_, contents := Contents())
+        self._store_parameters(contents)
+        if seen and self.history_ is not None:
+            self.history_.store(contents)
         return contents
 
-    def _restore_columns(self, contents: Contents) -> None:
-        self.n_features_in_ = check_count("columns", contents.facts["columns"])
-        if "column_names.json" in contents.arrays:
-            self.feature_names_in_ = contents.labels("column_names")
-            fits = len(self.feature_names_in_) == self.n_features_in_
-            expect(fits, "its column_names do not match its columns")
-
-    def _features(self, X: Any) -> Any:
-        # scikit-learn's checks take longer than predicting one row.
-        plain = type(X) is np.ndarray and X.dtype in (np.float32, np.float64) and X.size > 0
-        if (
-            plain
-            and X.shape[1:] == (self.n_features_in_,)
-            and not hasattr(self, "feature_names_in_")
-        ):
-            return X
-        check_indices(X)
-        return validate_data(self, X, reset=False, **FEATURE_CHECKS)
-
-    def _checked_rows(self, X: Any, y: Any, *, reset: bool, **options: Any) -> tuple[Any, Any]:
-        """C-ordered or CSR features, and y. A warm start holds them to the earlier fit's names."""
-        check_indices(X)
-        answers = np.asarray(y)
-        if answers.dtype.kind == "f" and answers.ndim:
-            finite = np.isfinite(answers).all(axis=tuple(range(1, answers.ndim)))
-            refuse_rows(~finite, answers, "y holds NaN or infinity: {}")
-        labelled = answers is y and answers.dtype.kind in "biuf" and not options
-        if reset and labelled and self._is_plain(X) and answers.shape == X.shape[:1]:
-            self.n_features_in_ = X.shape[1]
-            return X, y
-        named = hasattr(self, "feature_names_in_") and hasattr(X, "columns")
-        reset = reset and not (self.warm_start and named)
-        checked: tuple[Any, Any] = validate_data(
-            self, X, y, reset=reset, order="C", **options, **FEATURE_CHECKS
-        )
-        return checked
-
-    def _is_plain(self, X: Any) -> bool:
-        """Whether scikit-learn's checks, as slow as a small fit, would leave X as it is."""
-        dense = type(X) is np.ndarray and X.flags.c_contiguous
-        return (
-            (dense or type(X) in (sparse.csr_matrix, sparse.csr_array))
-            and X.dtype in (np.float32, np.float64)
-            and X.ndim == 2
-            and 0 not in X.shape
-            and not hasattr(self, "feature_names_in_")
-        )
-
-    def _divide(self, examples: Examples, request: Any, seed: int) -> Division[Examples]:
-        """Apply a request for validation data: None, a fraction, a splitter, or `(X, y)`."""
-        if request is None:
-            return Division(examples)
-        # Once the rows are divided, an error could no longer name a bad one's place in all of them.
-        check_finite(examples.features)
-        cluster = examples.cluster
-        if isinstance(request, Real):
-            fraction = check_number("validation", request, positive=True, below=1)
-            chosen = stratified_rows(examples.classes, fraction, seed)
-            if (
-                request is AUTO_FRACTION
-                and cluster.total(int(np.count_nonzero(examples.weights[chosen]))) < FEWEST_HELD_OUT
-            ):
-                return Division(examples)
-            training, held_out = examples[~chosen], examples[chosen]
-            by = "class" if examples.targets is None else "chance"
-            origin = f"held out of the training data, by {by}"
-        elif hasattr(request, "get_n_splits"):
-            parts = first_split(request, examples.features, examples.classes)
-            training, held_out = (examples[rows] for rows in parts)
-            origin = f"held out of the training data by {type(request).__name__}"
-        elif request is NO_SHARE or (isinstance(request, tuple | list) and len(request) == 2):
-            pair: Any = (None, None) if request is NO_SHARE else request
-            X, y, own = _with_a_row(pair[0], pair[1], cluster)
-            training, held_out = examples, own(self._validation_examples(examples, X, y))
-            origin = "given by the caller"
-        else:
-            raise TypeError("validation must be a pair (X, y), a fraction or a splitter")
-        if not cluster.any(held_out.weights.any()):
-            raise ValueError(
-                f"{examples.count_all()} rows are too few to hold out any for validation"
-            )
-        return Division(training, held_out, f"{held_out.count_all():,} validation rows, {origin}")
-
-
-def _with_a_row(
-    X: Any, y: Any, cluster: ProcessGroup
-) -> tuple[Any, Any, Callable[[Examples], Examples]]:
-    """Lend a row to any process that has none, so that all can check their data and learn its form.
-
-    The function that comes with them turns the checked rows into this process's share.
-    """
-    if cluster.size == 1:
-        return X, y, lambda examples: examples
-    empty = X is None or (X.shape[0] if hasattr(X, "shape") else len(X)) == 0
-    if cluster.any(empty):
-        row = (
-            None
-            if empty
-            else tuple(
-                _safe_indexing(it.tocsr() if hasattr(it, "tocsr") else it, [0]) for it in (X, y)
-            )
-        )
-        if (lent := cluster.fold(row, lambda first, other: first or other)) is None:
-            raise ValueError("no process has any rows")
-        X, y = lent if empty else (X, y)
-    return X, y, lambda examples: (examples[np.arange(0)] if empty else examples).pooled(cluster)
-
-
-def sample_weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
-    """A checked copy of the weights, which are 1 if none are given."""
-    if given is None:
-        return np.ones(rows)
-    weights = as_column(
-        np.full(rows, given) if isinstance(given, Real) else given, "weight"
-    ).astype(float)
-    if len(weights) != rows:
-        raise ValueError(f"there are {len(weights)} weights for {rows} rows")
-    refuse_rows(
-        ~np.isfinite(weights) | (weights < 0), weights, "the weight {} is negative or not finite"
-    )
-    return weights
+    def _restore(self, contents: Contents) -> None:
+        self.schema_ = restore_schema(contents, regression=isinstance(self, RegressorMixin))
+        self.parameters_ = self._restore_parameters(contents)
+        self.history_ = RowHistory.restore(contents)

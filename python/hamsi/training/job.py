@@ -1,24 +1,24 @@
-"""The circumstances of one fit: its seed, threads, processes, callbacks and checkpoints."""
+"""The circumstances of one fit: its limits, seed, threads, processes, callbacks and checkpoints."""
 
+import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from numbers import Integral
-from typing import Any, Self, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
 
-import numpy as np
-
-from hamsi._checks import check_count
-from hamsi._native import LEVEL, core
-from hamsi._types import PathLike
-from hamsi._version import __version__
-from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
-from hamsi.training.checkpoints import Checkpoint, CheckpointFiles
+from hamsi._checks import check_number
+from hamsi._native import core
+from hamsi._types import Data
+from hamsi.data.splits import STREAM, Fraction
+from hamsi.distributed import ProcessGroup
+from hamsi.training.checkpoints import CheckpointFiles
+from hamsi.training.early_stopping import EarlyStopping
 from hamsi.training.history import Record
-from hamsi.training.settings import encode_setting, settings_of
+from hamsi.training.hold_out import Given, Request, Role, Splitter
+from hamsi.training.settings import LoopSettings
 
-Seed: TypeAlias = "int | np.random.RandomState | None"  # Only some fits load `np.random`.
+DEFAULT_VALIDATION = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,72 +37,77 @@ Callbacks = Callback | Iterable[Callback] | None
 
 @dataclass(frozen=True)
 class Job:
-    """What one call of `fit` has to work with, beside its data and the estimator's settings."""
+    """What one call of `fit` has to work with, beside its data. It is the same in every process.
 
+    Attributes:
+        settings: The estimator's settings for the training loop.
+        seed: The seed of every random choice.
+        team: This process's threads.
+        group: The processes that share the fit.
+        warm: Whether the fit starts from an earlier one.
+        has_callbacks: Whether any process has callbacks.
+        began: When `fit` was called, by `time.perf_counter`.
+    """
+
+    settings: LoopSettings
     seed: int
     team: core.Team
-    cluster: ProcessGroup
-    callbacks: Sequence[Callback]
-    checkpoints: CheckpointFiles | None
-    began: float
+    group: ProcessGroup
+    warm: bool = False
+    verbose: bool | None = False
+    callbacks: Sequence[Callback] = ()
+    has_callbacks: bool = False
+    checkpoints: CheckpointFiles | None = None
+    began: float = 0.0
 
-    @classmethod
-    def of(
-        cls,
-        estimator: Any,
-        cluster: ProcessGroup = SINGLE_PROCESS,
-        callbacks: Callbacks = None,
-        checkpoint: Checkpoint | PathLike | None = None,
-        outer_settings: Mapping[str, Any] | None = None,
-    ) -> Self:
-        """Settle what the estimator leaves open, in the same way in every process.
+    @property
+    def seconds_left(self) -> float:
+        """What remains of the time limit."""
+        return (self.settings.time_limit or math.inf) - (time.perf_counter() - self.began)
 
-        `outer_settings` are those of an estimator that wraps this one.
+    @property
+    def rule(self) -> EarlyStopping | None:
+        """The early-stopping rule that applies if there is validation data."""
+        chosen = self.settings.early_stopping
+        if isinstance(chosen, EarlyStopping):
+            return chosen
+        return self.settings.default_rule if chosen else None
+
+    @property
+    def validation_role(self) -> Role:
+        """The role of the validation data. Without a rule, the model learns nothing from it."""
+        return Role.VALIDATION if self.rule else Role.TEST
+
+    def fraction(self, size: float, fewest: int = 1) -> Fraction:
+        """Return a request for a fraction of the rows, drawn by this fit's seed."""
+        stream = self.checkpoints.stream if self.checkpoints else STREAM
+        return Fraction(size, self.seed, fewest=fewest, stream=stream)
+
+    def request(self, validation: Data, X_val: Data, y_val: Data) -> Request | float:
+        """Read the arguments of `fit` that say what to validate on.
+
+        A plain fraction stays a number, since how it is drawn depends on the kind of data.
         """
-        began = time.perf_counter()
-        seed = cluster.broadcast(_draw_seed(estimator.random_state))
-        team = cluster.team(estimator.n_jobs)
-        settings = partial(_binding_settings, estimator, outer_settings or {}, cluster)
-        if cluster.size > 1:
-            use = {"number of threads": team.parts, "use of a checkpoint": checkpoint is not None}
-            _agree_on({"version of hamsi": __version__} | settings() | use, cluster)
-        files = None
-        if checkpoint is not None:
-            wanted = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-            files = CheckpointFiles(wanted, settings(), cluster)
-            if files.heading is not None:
-                seed, team = files.heading.seed, cluster.team(files.heading.parts)
-        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
-        return cls(seed, team, cluster, listed, files, began)
+        if X_val is None and y_val is not None:
+            raise ValueError("y_val was given without X_val")
+        if X_val is not None and validation is not None:
+            raise ValueError("give either validation or X_val and y_val, not both")
+        if X_val is not None:
+            validation = X_val if y_val is None else (X_val, y_val)
 
-
-def _draw_seed(random_state: Seed) -> int:
-    if isinstance(random_state, Integral):
-        return check_count("random_state", random_state, 0, 2**64 - 1)
-    from sklearn.utils import check_random_state
-
-    return int(check_random_state(random_state).randint(2**31))
-
-
-def _agree_on(settings: dict[str, Any], cluster: ProcessGroup) -> None:
-    leaders = cluster.broadcast(settings)
-    if cluster.any(settings != leaders):
-        for name in leaders:
-            cluster.agree(f"their {name}", repr(settings.get(name)))
-
-
-def _binding_settings(
-    estimator: Any, outer: Mapping[str, Any], cluster: ProcessGroup
-) -> dict[str, Any]:
-    """Those on which the path of a fit depends."""
-    settings = {**settings_of(estimator), **outer}
-    return {
-        "estimator": type(estimator).__name__,
-        "number of processes": cluster.size,
-        "instruction set (HAMSI_ISA)": LEVEL,
-        **{
-            name: encode_setting(value)
-            for name, value in settings.items()
-            if name not in ("time_limit", "verbose")
-        },
-    }
+        is_drawn = validation is None or isinstance(validation, Real | Fraction | Splitter)
+        if self.group.any(not is_drawn) and (validation is None or not is_drawn):
+            self.group.agree("their validation", "data")
+            return Given(validation)
+        is_splitter = isinstance(validation, Splitter)
+        self.group.agree(
+            "their validation", type(validation).__name__ if is_splitter else str(validation)
+        )
+        if isinstance(validation, Real):
+            return check_number("validation", validation, positive=True, below=1)
+        if isinstance(validation, Fraction):
+            return replace(validation, stream=self.fraction(validation.size).stream)
+        if validation is None and self.settings.early_stopping not in ("auto", False):
+            return DEFAULT_VALIDATION
+        request: Splitter | None = validation
+        return request

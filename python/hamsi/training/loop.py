@@ -74,8 +74,8 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where a loop stands between two epochs. `finished` says why it has no more to do, if so."""
+class LoopState:
+    """A loop's state between two epochs. If it has no more to do, `finished` says why."""
 
     history: tuple[Record, ...]
     small_changes: int
@@ -92,11 +92,11 @@ class Standing:
 
 @dataclass
 class Loop:
-    """One fit.
+    """The epochs of one fit.
 
     Attributes:
         callbacks: Each gets every epoch's record, and returns True to stop.
-        cluster: All of its processes run this loop, and stop at the same epoch. For Ctrl-C to do
+        group: All of its processes run this loop, and stop at the same epoch. For Ctrl-C to do
             that too, `train` must run within its `stopping_together`.
         on_epoch: Called whenever `state` is worth keeping, and told whether that is the last time.
     """
@@ -107,7 +107,7 @@ class Loop:
     validation: Validation | None = None
     callbacks: Sequence[Callable[[Record], bool | None]] = ()
     progress: Progress = field(default_factory=lambda: Progress(False, "", None))
-    cluster: ProcessGroup = SINGLE_PROCESS
+    group: ProcessGroup = SINGLE_PROCESS
     on_epoch: Callable[["Loop", bool], None] | None = None
 
     def __post_init__(self) -> None:
@@ -133,23 +133,23 @@ class Loop:
                     reason = self._run_epoch()
                     self._offer_state(reason)
         except KeyboardInterrupt:
-            if self.cluster.size > 1:  # The others know nothing of this one, so it is a failure.
+            if self.group.size > 1:  # The other processes have not heard of it, so it is a failure.
                 raise
             reason = StopReason.INTERRUPTED
         return self._deliver(reason)
 
-    def state(self) -> tuple[Standing, State]:
-        """All that later epochs and the outcome depend on. The run must be `Resumable`."""
+    def state(self) -> tuple[LoopState, State]:
+        """Return all that later epochs and the outcome depend on. The run must be `Resumable`."""
         arrays = nested("run", cast(Resumable, self.run).state())
         if self._keeper and self._keeper.best:
             arrays["best"] = self._keeper.best.x
-        return Standing(tuple(self._history), self._small_changes, self._finished), arrays
+        return LoopState(tuple(self._history), self._small_changes, self._finished), arrays
 
-    def restore(self, standing: Standing, arrays: State) -> None:
+    def restore(self, saved: LoopState, arrays: State) -> None:
         """Go on from the state of a loop with the same problem and settings."""
         cast(Resumable, self.run).restore(part_of(arrays, "run"))
-        self._history, self._latest = list(standing.history), standing.history[-1]
-        self._small_changes, self._finished = standing.small_changes, standing.finished
+        self._history, self._latest = list(saved.history), saved.history[-1]
+        self._small_changes, self._finished = saved.small_changes, saved.finished
         checks = [
             (r.epoch, r.validation_error) for r in self._history if r.validation_error is not None
         ]
@@ -159,7 +159,7 @@ class Loop:
             raise ValueError("its weights are not finite, or too large to multiply")
 
     def _offer_state(self, reason: StopReason | None) -> None:
-        """After any other ending, only a state from before it leads to the same result again."""
+        """Offer the state to a checkpoint, unless a fit resumed from it could end otherwise."""
         self._finished = reason if reason in _FINISHED else None
         if (
             self.on_epoch
@@ -174,7 +174,7 @@ class Loop:
         seconds = time.perf_counter() - began
         if not isinstance(epoch, Epoch):
             raise TypeError(f"a solver's advance must return a hamsi.solvers.Epoch, not {epoch!r}")
-        if self.cluster.interrupted:
+        if self.group.interrupted:
             return StopReason.INTERRUPTED
         if epoch.status in _ENDINGS:
             return _ENDINGS[epoch.status]
@@ -224,7 +224,7 @@ class Loop:
         began = time.perf_counter()
         answers = [callback(record) for callback in self.callbacks]
         self._deadline += time.perf_counter() - began
-        return self.cluster.any(any(isinstance(it, bool | np.bool_) and it for it in answers))
+        return self.group.any(any(isinstance(it, bool | np.bool_) and it for it in answers))
 
     def _reason_to_stop(self, asked_by_callback: bool) -> StopReason | None:
         if asked_by_callback:
@@ -237,8 +237,8 @@ class Loop:
             return StopReason.CONVERGED
         if self._latest.epoch >= (self.limits.max_epochs or math.inf):
             return StopReason.EPOCH_LIMIT
-        if self.cluster.should_stop(time.perf_counter() >= self._deadline):
-            return StopReason.INTERRUPTED if self.cluster.interrupted else StopReason.TIME_LIMIT
+        if self.group.should_stop(time.perf_counter() >= self._deadline):
+            return StopReason.INTERRUPTED if self.group.interrupted else StopReason.TIME_LIMIT
         return None
 
     def _deliver(self, reason: StopReason) -> Outcome:

@@ -13,7 +13,7 @@ QUIET_SECONDS = 1.0
 
 
 class Progress:
-    """A line for each epoch if `verbose`. If it is None, a bar for long fits on a terminal."""
+    """Prints each epoch if `verbose`. If that is None, long fits get a bar on a terminal."""
 
     def __init__(self, verbose: bool | None, metric: str, max_epochs: int | None) -> None:
         self._verbose = verbose

@@ -1,50 +1,50 @@
-"""An estimator's arguments as JSON."""
+"""The settings that mean the same for every estimator that trains in epochs."""
 
-from dataclasses import asdict
-from inspect import signature
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar, Literal
 
-import numpy as np
-
-from hamsi.io.contents import expect, from_json
-from hamsi.solvers.settings import BY_NAME
+from hamsi._checks import check_choice, check_count, check_number
+from hamsi.solvers import Solver
+from hamsi.solvers.names import resolve_solver
 from hamsi.training.early_stopping import EarlyStopping
 
-# A dict takes three levels. Printing or cloning a model recurses several times for each.
-MAX_DEPTH = 16
 
-_CLASSES: dict[str, type[Any]] = {type(one).__name__: type(one) for one in BY_NAME.values()}
-_CLASSES["EarlyStopping"] = EarlyStopping
+@dataclass(eq=False, repr=False, kw_only=True)
+class LoopSettings:
+    """The settings of the training loop. An estimator that has epochs inherits these arguments.
+
+    Attributes:
+        solver: A name, settings from `hamsi.solvers`, or a solver of your own.
+        max_epochs: The epoch limit. None leaves it to the solver.
+        time_limit: Seconds after which training stops.
+        tol: The relative change or duality gap that counts as converged. None leaves it to the
+            estimator.
+        early_stopping: An `EarlyStopping`, True for the default one, False, or "auto", which is
+            True if `fit` is given validation data. Without such data, a tenth is held out.
+        warm_start: Whether `fit` starts from the last fit.
+    """
+
+    default_rule: ClassVar[EarlyStopping] = EarlyStopping()
+
+    solver: str | Solver = "auto"
+    max_epochs: int | None = None
+    time_limit: float | None = None
+    tol: float | None = None
+    early_stopping: EarlyStopping | bool | Literal["auto"] = "auto"
+    warm_start: bool = False
 
 
-def settings_of(estimator: Any) -> dict[str, Any]:
-    """The arguments of its constructor, by name."""
-    return {name: getattr(estimator, name) for name in signature(type(estimator)).parameters}
-
-
-def encode_setting(value: Any) -> Any:
-    """A setting as JSON. A solver written in Python is code, so only its class's name is kept."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, list | tuple | np.ndarray):
-        return [encode_setting(part) for part in value]
-    if isinstance(value, dict):
-        return {"pairs": encode_setting(list(value.items()))}
-    if _CLASSES.get(type(value).__name__) is type(value):
-        return {"class": type(value).__name__, "fields": asdict(value)}
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    return None if isinstance(value, np.random.RandomState) else type(value).__name__
-
-
-def decode_setting(value: Any, depth: int = 0) -> Any:
-    """The inverse of `encode_setting`. Sequences come back as tuples."""
-    expect(depth <= MAX_DEPTH, f"it has a setting that is nested over {MAX_DEPTH} deep")
-    if isinstance(value, list):
-        return tuple(decode_setting(part, depth + 1) for part in value)
-    if not isinstance(value, dict):
-        return value
-    if "pairs" in value:
-        return dict(decode_setting(value["pairs"], depth + 1))
-    expect(value.get("class") in _CLASSES, f"it has the unknown setting {value!r:.80}")
-    return from_json(_CLASSES[value["class"]], value["fields"])
+def check_loop_settings(settings: LoopSettings) -> None:
+    """Refuse a setting that is out of range, or a solver that does not exist."""
+    if settings.solver != "auto":
+        resolve_solver(settings.solver)
+    if settings.max_epochs is not None:
+        check_count("max_epochs", settings.max_epochs)
+    if settings.time_limit is not None:
+        check_number("time_limit", settings.time_limit, positive=True)
+    if settings.tol is not None:
+        check_number("tol", settings.tol)
+    check_choice("warm_start", settings.warm_start, (True, False))
+    if not isinstance(settings.early_stopping, EarlyStopping):
+        aside = ", unless it is an EarlyStopping,"
+        check_choice("early_stopping", settings.early_stopping, ("auto", True, False), aside=aside)

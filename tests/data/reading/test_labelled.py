@@ -5,7 +5,7 @@ import duckdb
 import numpy as np
 import pytest
 
-from hamsi.data.labelled import Labelled, Schema
+from hamsi.data.examples import Examples, Schema
 from hamsi.data.reading.labelled import Layout, read_features, read_labelled
 
 FEATURES = [[1.5, 2], [-3, 0.25], [0, 40]]
@@ -156,7 +156,7 @@ def test_zero_based_can_be_stated(file):
 
 
 def test_a_split_takes_from_each_class_and_leaves_a_rare_one():
-    table = Labelled(np.arange(31)[:, None], np.repeat(["a", "b", "c"], [20, 10, 1]))
+    table = Examples(np.arange(31)[:, None], np.repeat(["a", "b", "c"], [20, 10, 1]))
     training, test = table.split(0.6, seed=0)
     assert test.labels.tolist() == ["a"] * 12 + ["b"] * 6
     assert sorted([*training.features.ravel(), *test.features.ravel()]) == list(range(31))

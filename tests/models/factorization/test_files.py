@@ -109,8 +109,8 @@ def test_foreign_and_newer_files_are_named_as_such(saved, tmp_path):
     with pytest.raises(ModelFileError, match="not a hamsi model"):
         hamsi.load(path)
     with safe_open(saved, "numpy") as file:
-        save_file({"new": np.ones(3)}, path, file.metadata() | {"version": "2"})
-    with pytest.raises(ModelFileError, match=r"version 2.*upgrade"):
+        save_file({"new": np.ones(3)}, path, file.metadata() | {"version": "99"})
+    with pytest.raises(ModelFileError, match=r"version 99.*upgrade"):
         hamsi.load(path)
 
 

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit
 
 from hamsi import EarlyStopping, MatrixFactorization, Ratings, StopReason
@@ -180,12 +179,6 @@ def test_x_val_and_y_val_are_validation_data(train, held_out):
     assert model.report_.delivered.validation_error == pytest.approx(rmse(model, held_out))
 
 
-def test_a_time_limit_that_allows_no_epoch_warns(train):
-    with pytest.warns(ConvergenceWarning, match="time_limit"):
-        model = MatrixFactorization(time_limit=1e-9).fit(train)
-    assert (model.report_.stop_reason, model.report_.delivered_epoch) == ("time limit", 0)
-
-
 def test_a_warm_start_matches_rows_by_id(train):
     known = train[(train.users % 3 > 0) & (train.items % 7 > 0)]
     model = MatrixFactorization(4).fit(known)
@@ -278,7 +271,7 @@ def test_a_warm_start_with_early_stopping_learns_the_new_users(train, held_out):
     cold = clone(model).fit(train).score(newcomers)
     assert model.fit(train[train.users % 10 > 0]).fit(train).score(newcomers) > 1.02 * cold
     model.set_params(early_stopping=False).fit(train)
-    with pytest.warns(UserWarning, match="flatters"):
+    with pytest.raises(ValueError, match="earlier model has learned from"):
         model.fit(train, validation=0.1)
 
 

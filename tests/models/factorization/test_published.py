@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from hamsi import DivergenceError, MatrixFactorization, read_ratings
 from hamsi.solvers import FunctionSum, Hamsi, PaperRules, Sgd
-from hamsi.solvers.partition import SCHEMES
+from hamsi.solvers.interface import SCHEMES
 
 
 def paper_in_numpy(gradient, x, subsets, cycles, memory, rules):

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from hamsi import LinearSVM, MatrixFactorization, SoftmaxRegression
 from hamsi.solvers import Sgd
+from hamsi.tabular.linear.automatic import _largest_mean_square
 
 FULL_BATCH = ["auto", "lbfgs", "newton", "newton-tr", "hamsi", "gd"]
 SGD = ["sgd", Sgd(batch_size=16, step=0.3)]
@@ -187,4 +188,4 @@ def test_the_largest_mean_square_is_estimated_from_a_sample(layout):
     X = rng.normal(size=(20_000, 40)) * (rng.random((20_000, 40)) < 0.5)
     X[:, 17] = 30
     objective = LinearSVM().objective(layout(X), X[:, 0] > 0)
-    assert objective.largest_mean_square() == pytest.approx(900, rel=0.1)
+    assert _largest_mean_square(objective.examples) == pytest.approx(900, rel=0.1)

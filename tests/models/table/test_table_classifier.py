@@ -121,16 +121,16 @@ def test_any_classifier_learns_and_comes_back_from_its_file(classifier, tmp_path
 )
 def test_nothing_is_learned_from_held_out_rows(kind, early_stopping, validation):
     class Watched(kind):
-        def _divide(self, *arguments):
-            self.division = super()._divide(*arguments)
-            return self.division
+        def _problem(self, split, job):
+            self.split = split
+            return super()._problem(split, job)
 
     model = TableClassifier(Watched(early_stopping=early_stopping, random_state=None))
     model.fit(X, Y, validation=validation)
-    division = model.classifier_.division
-    income = division.training.features[:, 2]
+    split = model.classifier_.split
+    income = split.training.features[:, 2]
     assert (income.mean(), income.std()) == pytest.approx((0, 1), abs=1e-6)
-    held_out = f"{len(division.validation)} validation rows, held out of the training data"
+    held_out = f"{len(split.validation)} validation rows, held out of the training data"
     assert model.report_.chosen_on.startswith(held_out)
     assert model.report_.chosen_on.endswith(("by class", "by ShuffleSplit"))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hamsi.data.columns import listed, locate_column
-from hamsi.data.labelled import Schema
+from hamsi.data.examples import Schema
 from hamsi.errors import Setting, SettingError
 
 # These are in order of preference, since "y" is also a coordinate.

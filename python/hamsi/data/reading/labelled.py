@@ -10,7 +10,7 @@ import numpy as np
 from hamsi._types import Data, PathLike
 from hamsi.data.arrays import RowError, refuse_rows
 from hamsi.data.column_values import LARGEST_NUMBER, float_type
-from hamsi.data.labelled import Labelled, Schema
+from hamsi.data.examples import Examples, Schema
 from hamsi.data.named_columns import NamedColumns
 from hamsi.data.reading.database import Connection
 from hamsi.data.reading.feature_columns import Heading, is_label_name
@@ -50,7 +50,7 @@ class Layout(TextFormat):
 
 def read_labelled(
     path: PathLike, layout: Layout | None = None, schema: Schema | None = None
-) -> Labelled:
+) -> Examples:
     """Read features and labels from delimited text, Parquet or LIBSVM, packed or not.
 
     Args:
@@ -89,10 +89,10 @@ def read_labelled(
             features, labels = _read(table, heading, positions, layout, schema, field)
             names = tuple(features.columns) if isinstance(features, NamedColumns) else names
         if not layout.regression:
-            return Labelled(features, as_labels(labels, schema.classes if schema else None), names)
+            return Examples(features, as_labels(labels, schema.classes if schema else None), names)
         targets = np.asarray(labels, np.float64)
         refuse_rows(~np.isfinite(targets), targets, "the target {} is not finite")
-        return Labelled(features, targets, names, regression=True)
+        return Examples(features, targets, names, regression=True)
 
 
 def read_features(path: PathLike, schema: Schema, layout: Layout | None = None) -> Data:

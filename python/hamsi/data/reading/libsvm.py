@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from hamsi._types import Doubles, Mask, Matrix
 from hamsi.data.arrays import RowError
 from hamsi.data.column_values import LARGEST_NUMBER, float_type
-from hamsi.data.labelled import Schema
+from hamsi.data.examples import Schema
 from hamsi.data.reading.dialect import HEAD_LINES, is_number, line_error, read_lines
 from hamsi.data.reading.table import Table
 from hamsi.errors import Message, Setting

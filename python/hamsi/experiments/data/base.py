@@ -5,19 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic
 
 import numpy as np
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._types import Array, Data, Matrix
 from hamsi.data.digest import digest
-from hamsi.data.labelled import Labelled
-from hamsi.data.ratings import Ratings
 from hamsi.experiments.data import Model, Scorer, Split
 from hamsi.experiments.records import DataFacts, Metric
-
-Rows = TypeVar("Rows", Ratings, Labelled)
+from hamsi.training.hold_out import Rows
 
 LIST_LENGTH = 10
 LABELS = {"rmse": "RMSE", "mae": "MAE", "accuracy": "accuracy"} | {

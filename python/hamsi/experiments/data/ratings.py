@@ -9,10 +9,10 @@ from hamsi._types import Array, Data
 from hamsi.data.arrays import frozen
 from hamsi.data.inputs import as_ratings
 from hamsi.data.ratings import Ratings
-from hamsi.estimator import Estimator
 from hamsi.experiments.data import Model
 from hamsi.experiments.data.base import LIST_LENGTH, HeldOutData, one_for_each_row
 from hamsi.metrics.regression import mae, rmse
+from hamsi.recommenders.base import Recommender
 
 ERRORS = {"rmse": rmse, "mae": mae}
 RANKING = ("precision", "recall", "ndcg")
@@ -79,7 +79,7 @@ class RatingsData(HeldOutData[Ratings]):
         return _pairs(rows), frozen(rows.values), weights
 
     def _measure(self, model: Model, training: Ratings, scored: Ratings) -> dict[str, float]:
-        scores, is_ours = {}, _is_our_recommender(model)
+        scores, is_ours = {}, isinstance(model, Recommender)
         errors = [name for name in self._metrics if name in ERRORS]
         if errors and hasattr(model, "predict"):
             given = model.predict(scored, clip=False) if is_ours else model.predict(_pairs(scored))
@@ -95,14 +95,10 @@ class RatingsData(HeldOutData[Ratings]):
         return scores
 
     def _objective(self, model: Model, rows: Ratings) -> Callable[[Model], float] | None:
-        if not (_is_our_recommender(model) and hasattr(model, "objective")):
+        if not (isinstance(model, Recommender) and hasattr(model, "objective")):
             return None
         objective = model.objective(rows)
-        return lambda fitted: objective.value(objective.warm_start(fitted.parameters_))
-
-
-def _is_our_recommender(model: Model) -> bool:
-    return isinstance(model, Estimator) and hasattr(model, "recommend")
+        return lambda it: objective.value(objective.warm_start(it.parameters_, it.index_))
 
 
 def _pairs(ratings: Ratings) -> Array:

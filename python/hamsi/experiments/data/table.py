@@ -8,14 +8,14 @@ from sklearn.utils import check_X_y
 
 from hamsi._types import Array, Data, Matrix
 from hamsi.data.arrays import frozen
-from hamsi.data.labelled import Labelled
+from hamsi.data.examples import Examples
 from hamsi.experiments.data import Model
 from hamsi.experiments.data.base import HeldOutData, one_for_each_row
 from hamsi.metrics.regression import rmse
-from hamsi.tabular.linear.estimator import LinearClassifier
+from hamsi.tabular.linear.estimator import LinearModel
 
 
-class TableData(HeldOutData[Labelled]):
+class TableData(HeldOutData[Examples]):
     """Labelled rows for classifiers or regressors, with how to split and score them.
 
     Contenders get the training rows shuffled, as a C-ordered array or a CSR matrix.
@@ -58,7 +58,7 @@ class TableData(HeldOutData[Labelled]):
         self._target, self._ignore = target, [ignore] if isinstance(ignore, str) else ignore
         super().__init__(table, name, test, validation, split_seed, metrics, synthetic)
 
-    def _read(self, source: Data, like: Labelled | None) -> Labelled:
+    def _read(self, source: Data, like: Examples | None) -> Examples:
         if isinstance(source, str | Path):
             from hamsi.data.reading.labelled import Layout, read_labelled
 
@@ -68,21 +68,21 @@ class TableData(HeldOutData[Labelled]):
             raise TypeError(f"a table is a pair (X, y) or a path, not a {type(source).__name__}")
         types = [np.float64, np.float32]
         features, labels = check_X_y(*source, accept_sparse="csr", dtype=types, order="C")
-        return Labelled(features, labels, regression=self._regression)
+        return Examples(features, labels, regression=self._regression)
 
     def _describe(self) -> tuple[str, str]:
         fraction_of = " of the rows" if self._regression else " of each class"
-        return str(self._rows), self._describe_split("rows", fraction_of)
+        return self._rows.describe(), self._describe_split("rows", fraction_of)
 
-    def _hashed_parts(self, rows: Labelled) -> Iterable[object]:
+    def _hashed_parts(self, rows: Examples) -> Iterable[object]:
         return [rows.features.shape, rows.labels.tolist()], *_arrays(rows.features)
 
-    def _fit_arguments(self, rows: Labelled) -> tuple[Matrix, Array, None]:
+    def _fit_arguments(self, rows: Examples) -> tuple[Matrix, Array, None]:
         for array in _arrays(rows.features):
             frozen(array)
         return rows.features, frozen(rows.labels), None
 
-    def _measure(self, model: Model, training: Labelled, scored: Labelled) -> dict[str, float]:
+    def _measure(self, model: Model, training: Examples, scored: Examples) -> dict[str, float]:
         if self._metrics == ("objective",) or not hasattr(model, "predict"):
             return {}
         predictions = one_for_each_row(model.predict(scored.features), len(scored))
@@ -90,8 +90,8 @@ class TableData(HeldOutData[Labelled]):
             return {"rmse": rmse(predictions, scored.labels)}
         return {"accuracy": float(np.mean(predictions == scored.labels))}
 
-    def _objective(self, model: Model, rows: Labelled) -> Callable[[Model], float] | None:
-        if not isinstance(model, LinearClassifier):
+    def _objective(self, model: Model, rows: Examples) -> Callable[[Model], float] | None:
+        if not isinstance(model, LinearModel):
             return None
         objective = model.objective(rows.features, rows.labels)
         return lambda fitted: objective.value(objective.point(fitted.parameters_))

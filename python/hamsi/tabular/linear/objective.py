@@ -1,25 +1,22 @@
 """The linear classifiers' objective, and the passage between its x and their coefficients."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hamsi._checks import check_choice, check_number
 from hamsi._native import core
 from hamsi._types import Vector
-from hamsi.data.examples import Examples, compile_features, refuse_non_finite
-from hamsi.data.sparse import is_sparse
-from hamsi.solvers.objective import Objective
-from hamsi.solvers.partition import Subsets
+from hamsi.data.examples import Examples
+from hamsi.solvers.interface import Needs, Subsets
+from hamsi.solvers.objective import ModelObjective
+from hamsi.tabular.features import compile_features, refuse_non_finite
 
 # Bounds on each loss's second derivative. The hinge has none, so its figure is just a scale.
 _CURVATURES = {"HINGE": 4.0, "SQUARED_HINGE": 8.0, "LOGISTIC": 1.0, "SOFTMAX": 1.0}
-# Independent rows' mean eigenvalue over their median. The dual needs some tens of sweeps for each.
-MOST_CROWDING = 1000
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,13 @@ class Shape:
         check_number("alpha", self.alpha)
         check_choice("fit_intercept", self.fit_intercept, (True, False))
 
+    def compiled(self, subsets: int = 1, full_preconditioner: bool = True) -> core.LinearSettings:
+        """Return the core's form of these settings."""
+        own = self.loss, self.outputs, self.alpha, self.fit_intercept
+        return core.LinearSettings(*own, subsets, full_preconditioner)
 
-class LinearObjective(Objective):
+
+class LinearObjective(ModelObjective[Coefficients]):
     """The weighted mean loss, plus alpha / 2 times the squared norm of the weights.
 
     x holds each feature's weights for all outputs, and then the intercepts if there are any.
@@ -60,35 +62,23 @@ class LinearObjective(Objective):
         subsets: Subsets = 1,
         team: core.Team,
         allows_full_preconditioner: bool = True,
-        make_model: Callable[[Coefficients], Any] = lambda coefficients: coefficients,
     ) -> None:
-        settings = core.LinearSettings(
-            shape.loss,
-            shape.outputs,
-            shape.alpha,
-            shape.fit_intercept,
-            examples.subset_count(subsets),
-            allows_full_preconditioner,
-        )
+        settings = shape.compiled(examples.subset_count(subsets), allows_full_preconditioner)
         super().__init__(_compile(examples, settings, team), examples.features.dtype.type)
         self.mean_squared_norm = self.compiled.mean_squared_norm
         if not np.isfinite(self.mean_squared_norm):
             refuse_non_finite(examples.features, self.compiled.squared_norms())
         self.default_step = 1 / (_CURVATURES[shape.loss.name] * (self.mean_squared_norm + 1))
-        self.shape, self.cluster = shape, examples.cluster
+        self.examples, self.shape, self.team = examples, shape, team
         self.columns: int = examples.features.shape[1]
-        self.is_sparse = is_sparse(examples.features)
-        self.examples, self.team, self._make_model = examples, team, make_model
 
     def start(self) -> Vector:
-        """The point that a fit starts from: all zeros."""
+        """Return the point that a fit starts from: all zeros."""
         return np.zeros(self.size, self.dtype)
 
     def against_rest(self, output: int) -> "LinearObjective":
-        """One output's part of an SVM's objective. All parts together keep to its memory."""
-        examples = replace(
-            self.examples, classes=(self.examples.classes == output).astype(np.int32)
-        )
+        """Return the two-class problem of one of an SVM's classes against the rest."""
+        examples = replace(self.examples, labels=(self.examples.labels == output).astype(np.int32))
         return LinearObjective(
             examples,
             replace(self.shape, outputs=1),
@@ -96,24 +86,6 @@ class LinearObjective(Objective):
             team=self.team,
             allows_full_preconditioner=self.compiled.has_full_preconditioner,
         )
-
-    def largest_mean_square(self) -> float:
-        """The mean square of the largest feature, from a sample of the rows."""
-        matrix = self.examples.features
-        if not self.is_sparse:
-            sample = self.examples.sample_rows()
-            return float(np.einsum("ij,ij->j", sample, sample).max() / len(sample))
-        columns, values = map(self.examples.sample_entries, (matrix.indices, matrix.data))
-        largest = np.bincount(columns, np.square(values, dtype=float)).max(initial=0)
-        return float(largest * matrix.size / max(1, len(values) * matrix.shape[0]))
-
-    def has_independent_rows(self) -> bool:
-        """Whether dense rows are far fewer than the columns, and a sample points many ways."""
-        if self.is_sparse or 2 * self.terms > self.columns:
-            return False
-        sample = self.examples.sample_rows()
-        energies = np.linalg.eigvalsh(sample @ sample.T)
-        return bool(energies.mean() <= MOST_CROWDING * np.median(energies))
 
     @contextmanager
     def rounded(self, width: float) -> Iterator[None]:
@@ -125,17 +97,13 @@ class LinearObjective(Objective):
             finally:
                 self.compiled.set_smoothing(0)
 
-    def model(self, x: ArrayLike) -> Any:
-        """A fitted estimator with the coefficients at x."""
-        return self._make_model(self.coefficients(x))
-
-    def coefficients(self, x: ArrayLike) -> Coefficients:
-        """A copy of the coefficients at x."""
+    def parameters(self, x: Vector) -> Coefficients:
+        """Return a copy of the coefficients at x."""
         rows = self.as_point(x).reshape(-1, self.shape.outputs)
         return Coefficients(rows[: self.columns].T.copy(), rows[self.columns :].sum(axis=0))
 
     def point(self, coefficients: Coefficients) -> Vector:
-        """The x that holds these coefficients."""
+        """Return the x that holds these coefficients."""
         if (given := coefficients.weights.shape) != (needed := (self.shape.outputs, self.columns)):
             raise ValueError(
                 f"cannot start from coefficients of shape {given}; these need {needed}"
@@ -145,12 +113,31 @@ class LinearObjective(Objective):
         )
 
 
+def footprint(
+    examples: Examples, shape: Shape, needs: Needs, team: core.Team, *, by_class: bool
+) -> tuple[int, int]:
+    """Return the bytes of one x and of the workspace. `by_class` adds a problem for each class."""
+    size_of = partial(
+        core.linear_footprint,
+        compile_features(examples.features),
+        dual=needs.is_dual,
+        preconditioned=needs.precondition and needs.needs_smoothness,
+        hessian_products=needs.needs_hessian,
+        threads=team.parts,
+    )
+    whole = size_of(shape.compiled())
+    if not by_class or shape.outputs == 1:
+        return whole.vector, whole.workspace
+    part = size_of(replace(shape, outputs=1).compiled())
+    return shape.outputs * part.vector, whole.workspace + shape.outputs * part.workspace
+
+
 def _compile(
     examples: Examples, settings: core.LinearSettings, team: core.Team
 ) -> core.LinearObjective32:
     matrix = examples.features
     kind = core.LinearObjective32 if matrix.dtype == np.float32 else core.LinearObjective64
-    shares = examples.shares(matrix.dtype.type)
+    shares = examples.normalized_weights().astype(matrix.dtype, copy=False)
     try:
         return kind(compile_features(matrix), examples.classes, shares, settings, team)
     except core.UntidyRowError:

@@ -43,11 +43,6 @@ class SmoothedHinge:
     solver: Solver
     tol: float
 
-    @property
-    def vectors(self) -> int:
-        """How many arrays of the size of x a run holds."""
-        return getattr(self.solver, "vectors", 2)
-
     def start(self, objective: Objective, x: Vector, plan: Plan) -> Run:
         """Begin a run from x."""
         assert isinstance(objective, LinearObjective)
@@ -61,6 +56,8 @@ class SmoothedHinge:
 
 
 class _SideBySide:
+    """The runs of all the classes, which advance together."""
+
     def __init__(self, runs: list["_Run"]) -> None:
         self._runs = runs
 
@@ -95,6 +92,8 @@ class _SideBySide:
 
 
 class _Run:
+    """One two-class problem's run through ever narrower roundings."""
+
     _value: float
     _change_to_check: float
 

@@ -1,18 +1,13 @@
 """Softmax and logistic regression."""
 
-from typing import Any, Literal
-
-from hamsi.solvers import Dual, Solver
+from hamsi.solvers import Needs, Solver
 from hamsi.tabular.classifier import ProbabilisticClassifier
-from hamsi.tabular.linear.estimator import CHANGE_TOLERANCE, LinearClassifier
-from hamsi.tabular.linear.objective import Coefficients, LinearObjective
-from hamsi.training.early_stopping import EarlyStopping
-from hamsi.training.job import Seed
+from hamsi.tabular.linear.estimator import CHANGE_TOLERANCE, LinearModel
 
 GAP_TOLERANCE = 1e-4
 
 
-class SoftmaxRegression(ProbabilisticClassifier[Coefficients], LinearClassifier):
+class SoftmaxRegression(ProbabilisticClassifier, LinearModel):
     """Minimizes the mean log loss plus alpha / 2 |w|^2. With two classes it is logistic regression.
 
     Args:
@@ -27,38 +22,12 @@ class SoftmaxRegression(ProbabilisticClassifier[Coefficients], LinearClassifier)
             than this fraction. None is 1e-6. For "dual" it is the relative duality gap, and None
             is 1e-4.
         early_stopping, warm_start, n_jobs, random_state, verbose: As in `MatrixFactorization`.
+
+    Example:
+        >>> model = hamsi.SoftmaxRegression().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[4.5]]).tolist()
+        ['b']
     """
 
-    def __init__(
-        self,
-        alpha: float = 1e-4,
-        *,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | Literal["balanced"] | None = None,
-        solver: str | Solver = "auto",
-        max_epochs: int | None = None,
-        time_limit: float | None = None,
-        tol: float | None = None,
-        early_stopping: EarlyStopping | bool | Literal["auto"] = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-        verbose: bool | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.max_epochs = max_epochs
-        self.time_limit = time_limit
-        self.tol = tol
-        self.early_stopping = early_stopping
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-
-    def _plan(self, objective: LinearObjective) -> tuple[Solver, float]:
-        solver = self._solver_for(objective)
-        usual = GAP_TOLERANCE if isinstance(solver, Dual) else CHANGE_TOLERANCE
-        return solver, usual if self.tol is None else self.tol
+    def _with_tolerance(self, solver: Solver) -> tuple[Solver, float]:
+        return solver, GAP_TOLERANCE if Needs.of(solver).is_dual else CHANGE_TOLERANCE

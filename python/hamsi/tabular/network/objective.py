@@ -1,18 +1,17 @@
 """A network's objective."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hamsi._native import core
 from hamsi._types import Vector
-from hamsi.data.examples import Examples, check_finite, compile_features
-from hamsi.solvers.objective import Objective
+from hamsi.data.examples import Examples
+from hamsi.solvers.objective import ModelObjective
+from hamsi.tabular.features import check_finite, compile_features
 from hamsi.tabular.network.weights import Scaling, Shape, Weights
 
 # On all the rows, the training error would add up to half to each epoch. So it is measured on as
@@ -29,25 +28,22 @@ class Setup:
     features: Scaling
     targets: Scaling
     loss: core.LossKind
-    alpha: float
-    max_norm: float | None
-    seed: int
     team: core.Team
-    make_model: Callable[[Weights], Any]
+    alpha: float = 0
+    max_norm: float | None = None
+    seed: int = 0
 
 
 def feature_scaling(examples: Examples, team: core.Team) -> Scaling:
-    """The standardization of these features."""
-    features = examples.features
-    scaling = Scaling(
-        *core.find_scaling(compile_features(features), examples.shares(np.float64), team)
-    )
+    """Return the standardization of these features."""
+    features, weights = examples.features, examples.normalized_weights()
+    scaling = Scaling(*core.find_scaling(compile_features(features), weights, team))
     if not np.isfinite(scaling.shifts).all():
         check_finite(features)
     return scaling
 
 
-class NetworkObjective(Objective):
+class NetworkObjective(ModelObjective[Weights]):
     """The weighted mean loss, plus alpha / 2 times the squared norm of the weights.
 
     x holds the layers in order, each as a row for each input and then its biases. Units drop out
@@ -55,57 +51,52 @@ class NetworkObjective(Objective):
     """
 
     default_step = 0.1
+    compiled: core.NetworkObjective
 
     def __init__(self, examples: Examples, setup: Setup, subsets: int = 1) -> None:
         targets = np.zeros(0)
-        if examples.targets is not None:
-            targets = ((examples.targets - setup.targets.shifts) * setup.targets.scales).ravel()
+        if examples.regression:
+            targets = ((examples.labels - setup.targets.shifts) * setup.targets.scales).ravel()
         compiled = core.NetworkObjective(
             compile_features(examples.features),
             examples.classes,
             targets.astype(np.float32),
-            examples.shares(np.float32).astype(np.float32),
+            examples.normalized_weights().astype(np.float32),
             setup.shape.compiled(setup.features),
             core.NetworkSettings(setup.loss, setup.alpha, setup.max_norm, subsets),
             setup.team,
         )
         super().__init__(compiled, np.float32)
         self.setup, self._examples = setup, examples
-        self._network = compiled
 
     def start(self) -> Vector:
-        """Glorot's uniform weights (Glorot and Bengio, 2010), and zero biases."""
+        """Return Glorot's uniform weights (Glorot and Bengio, 2010), and zero biases."""
         shape, generator = self.setup.shape, np.random.default_rng(self.setup.seed)
         x = np.zeros(self.size, np.float32)
         for layer in shape.layers(x):
             weights = layer[:-1]
             bound = math.sqrt(6 / sum(weights.shape))
-            generator.random(dtype=np.float32, out=weights)  # in place, since a layer may be huge
+            generator.random(dtype=np.float32, out=weights)  # A layer may be huge, so no copy.
             weights -= 0.5
             weights *= 2 * bound
         return x
 
-    def weights(self, x: ArrayLike) -> Weights:
-        """A copy of the weights at x."""
-        return Weights(
-            self.setup.shape, self.as_point(x).copy(), self.setup.features, self.setup.targets
-        )
-
-    def model(self, x: ArrayLike) -> Any:
-        """A fitted estimator with the weights at x."""
-        return self.setup.make_model(self.weights(x))
+    def parameters(self, x: Vector) -> Weights:
+        """Return a copy of the weights at x."""
+        setup = self.setup
+        return Weights(setup.shape, self.as_point(x).copy(), setup.features, setup.targets)
 
     def mean_loss(self, x: ArrayLike) -> float:
-        """The loss over all the rows, with dropout off."""
+        """Return the loss over all the rows, with dropout off."""
         with self.in_use:
-            return self._network.mean_loss(self.as_point(x))
+            return self.compiled.mean_loss(self.as_point(x))
 
     def training_error(self, x: ArrayLike) -> float:
-        """The mean loss with dropout off, on a fixed sample of the rows if there are many."""
+        """Return the mean loss with dropout off, on a fixed sample if the rows are many."""
         return self._sample.mean_loss(x) if self._sample else self.mean_loss(x)
 
-    def describe_sample(self) -> dict[str, str]:
-        """A note for the report, if the training error is not measured on all the rows."""
+    def notes(self) -> dict[str, str]:
+        """Return a note for the report, if the training error is not measured on all the rows."""
         if self._sample is None:
             return {}
         return {"Sample": f"training errors are on a fixed {self._sample.terms:,} of the rows"}
@@ -116,10 +107,10 @@ class NetworkObjective(Objective):
         size = min(wanted, MOST_SAMPLED)
         if self.terms <= size:
             return None
-        rows, cluster = np.flatnonzero(self._examples.weights), self._examples.cluster
-        counts = cluster.allgather(len(rows))
+        rows, group = np.flatnonzero(self._examples.weights), self._examples.group
+        counts = group.allgather(len(rows))
         if sum(counts) > size:
             picks = np.random.default_rng(0).choice(sum(counts), size, replace=False)
-            picks = np.sort(picks) - sum(counts[: cluster.rank])
+            picks = np.sort(picks) - sum(counts[: group.rank])
             rows = rows[picks[(picks >= 0) & (picks < len(rows))]]
         return NetworkObjective(self._examples[rows], self.setup)

@@ -1,18 +1,19 @@
 """A network's shape and its fitted weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._native import core
-from hamsi._types import Vector
-from hamsi.data.examples import compile_features, refuse_non_finite
+from hamsi._types import Doubles, Matrix, Vector
+from hamsi.data.examples import Schema
+from hamsi.io.contents import Contents, expect, from_json
+from hamsi.tabular.features import compile_features, refuse_non_finite
 
 Activation = Literal["relu", "tanh", "logistic"]
 
@@ -23,8 +24,8 @@ MAX_WEIGHTS = 2**31 - 1
 class Scaling:
     """A column is standardized as `(value - shift) * scale`."""
 
-    shifts: NDArray[np.float64]
-    scales: NDArray[np.float64]
+    shifts: Doubles
+    scales: Doubles
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Shape:
     """The layers of a network.
 
     Attributes:
-        sizes: From the features to the outputs.
-        drop_rates: Of each layer's inputs.
+        sizes: The number of units in each layer, from the features to the outputs.
+        drop_rates: The chance that each layer's inputs are dropped.
     """
 
     sizes: tuple[int, ...]
@@ -52,7 +53,7 @@ class Shape:
             )
         for layer, rate in enumerate(self.drop_rates):
             name = "drop_rate" if layer else "input_drop_rate"
-            check_number(f"{name}, the chance that a unit is dropped,", rate, below=0.999)
+            check_number(name, rate, below=0.999, aside=", the chance that a unit is dropped,")
 
     @property
     def weight_count(self) -> int:
@@ -60,20 +61,20 @@ class Shape:
         return sum((int(inputs) + 1) * int(units) for inputs, units in pairwise(self.sizes))
 
     def layers(self, x: Vector) -> Iterator[Vector]:
-        """Views of x: for each layer, a row of weights for each input and then the biases."""
+        """Yield a view of each layer in x: a row of weights for each input, and then the biases."""
         for inputs, units in pairwise(self.sizes):
             layer, x = np.split(x, [(inputs + 1) * units])
             yield layer.reshape(inputs + 1, units)
 
     def compiled(self, scaling: Scaling) -> core.Architecture:
-        """The core's description of these layers."""
+        """Return the core's description of these layers."""
         activation = core.Activation[self.activation.upper()]
         return core.Architecture(
             self.sizes, self.drop_rates, activation, scaling.shifts, scaling.scales
         )
 
     def describe_dropout(self) -> str:
-        """Both readings of each rate: papers give the chance to keep, and libraries to drop."""
+        """Give each rate both ways, since papers give the chance to keep and libraries to drop."""
         names = ["inputs", *(f"hidden layer {i}" for i in range(1, len(self.drop_rates)))]
         parts = [
             f"{name}: drop {rate:g} (keep {1 - rate:g})"
@@ -92,24 +93,59 @@ class Weights:
     features: Scaling
     targets: Scaling
 
-    def __reduce__(self) -> tuple[type["Weights"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Weights, (self.shape, self.x, self.features, self.targets)
 
-    def outputs(self, features: Any, team: core.Team, key: int | None = None) -> Vector:
-        """A row of standardized outputs for each row. Units drop only under a key."""
+    def outputs(self, features: Matrix, team: core.Team, key: int | None = None) -> Vector:
+        """Return the standardized outputs for each row. Units drop out only if a key is given."""
         scores = self._compiled.score(compile_features(features), key, team)
         scores = scores.reshape(-1, self.shape.sizes[-1])
         refuse_non_finite(features, scores)
         return scores
 
     def as_start(self) -> Vector:
-        """A copy of x that ignores the columns which were constant, whatever their scale now."""
+        """Return a copy of x that ignores the columns that were constant, whatever they hold."""
         x = self.x.copy()
         next(self.shape.layers(x))[:-1][self.features.scales == 0] = 0
         return x
 
+    def scalings_to_go_on(self, shape: Shape, features: Scaling) -> tuple[Scaling, Scaling]:
+        """Return the scalings for a warm start. Only columns that were constant get new ones."""
+        if shape.sizes != self.shape.sizes:
+            raise ValueError(
+                f"cannot warm-start layers of {shape.sizes} units from {self.shape.sizes}"
+            )
+        was_constant = self.features.scales == 0
+        shifts = np.where(was_constant, features.shifts, self.features.shifts)
+        scales = np.where(was_constant, features.scales, self.features.scales)
+        return Scaling(shifts, scales), self.targets
+
+    def store(self, contents: Contents) -> None:
+        """Add the network to a file's contents."""
+        contents.facts["shape"], contents.arrays["weights"] = asdict(self.shape), self.x
+        for name, scaling in ("feature", self.features), ("target", self.targets):
+            contents.arrays |= {f"{name}_shifts": scaling.shifts, f"{name}_scales": scaling.scales}
+
+    @classmethod
+    def restore(cls, contents: Contents, schema: Schema) -> Self:
+        """Build the network that a file holds, checked against its table's schema."""
+        shape = from_json(Shape, contents.facts["shape"])
+        fits = len(shape.sizes) > 1 and shape.sizes[0] == schema.width
+        expect(fits, "its layers do not match its columns")
+        fits = schema.classes is None or shape.sizes[-1] == schema.outputs
+        expect(fits, "its layers do not match its classes")
+
+        def scaling(name: str, size: int) -> Scaling:
+            shifts = contents.array(f"{name}_shifts", np.float64, (size,))
+            return Scaling(shifts, contents.array(f"{name}_scales", np.float64, (size,)))
+
+        features, targets = scaling("feature", shape.sizes[0]), scaling("target", shape.sizes[-1])
+        expect((targets.scales > 0).all(), "its target_scales are not positive")
+        x = contents.array("weights", np.float32, (shape.weight_count,))
+        return cls(shape, x, features, targets)
+
     def in_raw_units(self) -> list[Vector]:
-        """The layers, with both standardizations folded in."""
+        """Return the layers, with both standardizations folded in."""
         layers: list[Vector] = [layer.astype(np.float64) for layer in self.shape.layers(self.x)]
         layers[0][:-1] *= self.features.scales[:, None]
         layers[0][-1] -= self.features.shifts @ layers[0][:-1]

@@ -9,13 +9,13 @@ import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
+from hamsi._types import Array, Data, Matrix
 from hamsi.data.column_values import Categories, Numbers, as_categories, as_numbers
 from hamsi.data.named_columns import NamedColumns
 
@@ -48,8 +48,8 @@ class NumberColumn:
         """The names of the features that it makes."""
         return [self.name, f"{self.name} is blank"][: 1 + self.marks_blanks]
 
-    def encode(self, numbers: Numbers) -> list[NDArray[Any]]:
-        """A column for each feature."""
+    def encode(self, numbers: Numbers) -> list[Array]:
+        """Return a column for each feature."""
         blank = np.isnan(numbers)
         standard = (np.where(blank, self.median, numbers) - self.mean) / self.scale
         return [standard, blank][: 1 + self.marks_blanks]
@@ -71,7 +71,7 @@ class CategoryColumn:
 
     @classmethod
     def learn(cls, name: str, column: Categories, weights: Numbers, max_categories: int) -> Self:
-        """From the training rows. A category that occurs once could only be memorized."""
+        """Learn from the training rows. A category that occurs once could only be memorized."""
         # A light row still occurs, so that weights which add up to 1 do not make every text rare.
         occurrences = np.bincount(column.codes, np.maximum(weights, 1))
         lightest_first = np.argsort(np.bincount(column.codes, weights), kind="stable")
@@ -100,7 +100,7 @@ class CategoryColumn:
         return names + [f"{self.name} is rare"] * self.pools_rare
 
     def encode(self, column: Categories) -> sparse.csr_array:
-        """Its features, of which at most one is set in each row."""
+        """Return its features, of which at most one is set in each row."""
         places = {text: place for place, text in enumerate(self.common)}
         self._warn_of_twins(text for text in column.texts if text not in places)
         chosen = np.array([places.get(text, len(places)) for text in column.texts])[column.codes]
@@ -109,7 +109,7 @@ class CategoryColumn:
         return sparse.csr_array((ones, (rows, chosen[rows])), shape=(len(column), self.width))
 
     def _warn_of_twins(self, texts: Iterable[str]) -> None:
-        """Rize and RIZE are likely one category, but mM and mm are two, so they are not merged."""
+        """Warn of texts that differ in case. Rize and RIZE are one city, but mM and mm differ."""
         common = {_folded(text): text for text in self.common if len(text) > 1}
         for text in texts if common else ():
             if (twin := common.get(_folded(text), text)) != text:
@@ -141,7 +141,7 @@ class Encoding:
 
     @classmethod
     def learn(cls, table: NamedColumns, weights: Numbers, max_categories: int) -> Self:
-        """From the training rows of a table whose columns are typed, and their positive weights."""
+        """Learn from a typed table's training rows, and their positive weights."""
         numbers, categories = {}, []
         for name, column in table.columns.items():
             if isinstance(column, Categories):
@@ -152,7 +152,7 @@ class Encoding:
 
     @property
     def width(self) -> int:
-        """How many features there are. Their names, each with its column's, can be far larger."""
+        """The number of features, counted without building their names, which may be long."""
         of_numbers = sum(1 + it.marks_blanks for it in self.numbers)
         return of_numbers + sum(it.width for it in self.categories)
 
@@ -162,8 +162,8 @@ class Encoding:
         by_column = [it.features for it in self.numbers] + [it.features for it in self.categories]
         return [name for names in by_column for name in names]
 
-    def encode(self, table: Any) -> Any:
-        """The features of a frame or a dict that has these columns, among others, in any order."""
+    def encode(self, table: Data) -> Matrix:
+        """Return the features of a frame or a dict that has these columns, in any order."""
         found = NamedColumns.of(table, self.names)
         parts = [
             feature
@@ -180,7 +180,7 @@ class Encoding:
         return np.ascontiguousarray(np.hstack([numbers, *(block.toarray() for block in flags)]))
 
     def notes(self) -> dict[str, str]:
-        """Lines for the report, in which a column of the wrong kind is easy to see."""
+        """Return lines for the report, in which a column of the wrong kind is easy to see."""
         used = [it for it in self.categories if it.width]
         listings = {
             "Blanks": [repr(it.name) for it in self.numbers if it.marks_blanks],
@@ -213,7 +213,7 @@ def _learn_numbers(columns: dict[str, Numbers], weights: Numbers) -> tuple[Numbe
 
 
 def _median(numbers: Numbers, weights: Numbers) -> float:
-    """Of the filled cells, each repeated by its weight, or 0 if there are none."""
+    """Return the median of the filled cells, each repeated by its weight, or 0 if none is."""
     filled = np.flatnonzero(~np.isnan(numbers))
     if len(filled) == 0:
         return 0.0

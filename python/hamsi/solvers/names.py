@@ -7,8 +7,6 @@ from hamsi.solvers.full_batch import GradientDescent, Lbfgs, Newton
 from hamsi.solvers.incremental import Adam, Hamsi, Sgd
 from hamsi.solvers.interface import Solver
 
-PYTHON_SOLVER_EPOCHS = 1000
-
 BY_NAME: dict[str, CompiledSolver] = {
     "hamsi": Hamsi(),
     "sgd": Sgd(),
@@ -23,15 +21,10 @@ BY_NAME: dict[str, CompiledSolver] = {
 
 
 def resolve_solver(solver: str | Solver) -> Solver:
-    """The solver that an estimator's `solver` argument stands for."""
+    """Return the solver that an estimator's `solver` argument stands for."""
     if isinstance(solver, str):
         check_choice("solver", solver.lower(), BY_NAME)
         return BY_NAME[solver.lower()]
     if isinstance(solver, type) or not isinstance(solver, Solver):
         raise TypeError(f"solver must be a name, or an object with a start method, not {solver!r}")
     return solver
-
-
-def default_epochs_for(solver: Solver) -> int | None:
-    """A solver's own epoch limit."""
-    return getattr(solver, "default_epochs", PYTHON_SOLVER_EPOCHS)

@@ -1,0 +1,43 @@
+"""Judges a recommender's lists on test ratings, beside the lists of the most popular items."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from hamsi._types import Array, Codes, Indices
+from hamsi.data.ratings import Ratings
+from hamsi.metrics.ranking import score_lists
+from hamsi.metrics.scores import Rankings, RankingScores
+from hamsi.recommenders.scorers import Scorer, popularity_catalog, popularity_scorer
+from hamsi.recommenders.top_n import TopN
+from hamsi.training.hold_out import Role
+
+
+def judge_lists(
+    top: TopN, make_scorer: Callable[[Codes], Scorer], test: Ratings, relevant: float
+) -> Rankings | None:
+    """Return means over the users with a test rating of at least `relevant`, if there are any.
+
+    Lists are drawn from all items that the model has not learned from for that user. A relevant
+    item that the model does not know is a miss.
+    """
+    liked = test[test.values >= relevant]
+    if len(liked) == 0:
+        return None
+    users, items = liked.user_column, liked.item_column
+    width = len(items.vocabulary) + 1  # One more code stands for the items that nobody liked.
+
+    def keys(user_codes: Array, item_codes: Array) -> Indices:
+        return user_codes.astype(np.int64) * width + item_codes
+
+    pairs = np.unique(keys(users.codes, items.codes))
+
+    def judge(make_scorer: Callable[[Codes], Scorer]) -> RankingScores:
+        lists = top.recommend(liked.user_ids, make_scorer, exclude=Role.VALIDATION)
+        rows = users.vocabulary.look_up(lists.users, top.team)
+        hit = np.isin(keys(rows, items.vocabulary.look_up(lists.items, top.team)), pairs)
+        return score_lists(rows[hit], lists.ranks[hit] - 1, np.bincount(pairs // width), top.n)
+
+    most_popular = partial(popularity_scorer, catalog=popularity_catalog(top.index.item_counts))
+    return Rankings(top.n, relevant, len(liked.user_ids), judge(make_scorer), judge(most_popular))
