@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -48,6 +49,24 @@ def test_python_imports_point_only_down():
             if top == "hamsi" and depths.get(part, depths["__init__"]) < own:
                 upward.append(f"{path} imports {name}")
     assert upward == []
+
+
+def test_python_imports_form_no_cycle():
+    def name_of(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
+
+    paths = {name_of(path): path for path in PACKAGE.rglob("*.py")}
+    needs = {
+        module: {
+            name if name in paths else name.rpartition(".")[0] for name in imported_names(path)
+        }
+        & paths.keys() - {module}
+        for module, path in paths.items()
+    }
+    assert "hamsi.training.loop" in needs["hamsi.training.train"]
+    TopologicalSorter(needs).prepare()  # It raises an error that lists any cycle.
 
 
 def test_includes_point_only_down():

@@ -57,7 +57,7 @@ def test_held_out_rows(command):
     assert report["test"]["metrics"]["accuracy"] > 0.85
     assert report["validation_data"].startswith("30 validation rows")
 
-    write_csv("test.csv", ["label", *"dcba"], LABELS[::7], *(X[::7, ::-1].astype(float) + 0.01).T)
+    write_csv("test.csv", ["label", *"dcba"], LABELS[::7], *(IRIS.data[::7, ::-1] + 0.01).T)
     run = command("fit iris.csv --model softmax --test test.csv --format json -o model")
     expected = SoftmaxRegression().fit(X, LABELS).evaluate(IRIS.data[::7] + 0.01, LABELS[::7])
     assert json.loads(run.out)["test"]["metrics"] == expected.test.metrics

@@ -98,3 +98,10 @@ def load_changed(tmp_path):
 def test_wrong_contents_are_refused(load_changed, fit, changes, message):
     with pytest.raises(hamsi.ModelFileError, match=message):
         load_changed(fit(), changes)
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">f8", "float16", "bool", ">U1"])
+def test_labels_of_any_byte_order_and_width_load_again(dtype, tmp_path):
+    model = hamsi.SoftmaxRegression(alpha=1).fit(FEATURES, (np.arange(6) % 2).astype(dtype))
+    model.save(tmp_path / "model")
+    assert hamsi.load(tmp_path / "model").classes_.tolist() == model.classes_.tolist()

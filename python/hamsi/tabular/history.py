@@ -86,25 +86,22 @@ class RowHistory:
         """Return whether more of these rows equal learned ones than honest duplicates explain.
 
         Among few distinct values, new rows often equal old ones. If n learned and m given rows are
-        independent draws, two equal rows are as likely to be any pair as any other. So a pair that
-        is not among the given rows alone straddles the two sets with the chance 2m / (2m + n). A
-        binomial test tells whether too many do.
+        independent draws, two equal rows are as likely to be any pair as any other, so they
+        straddle the two sets with the chance 2nm / (n + m)^2. A binomial test on the rows that
+        occur exactly twice in all tells whether too many do.
         """
-        learned = np.concatenate(self.by_role[: Role.TEST])
         sums = np.array([part.sum() for part in self.by_role])
         if hashes.sum() in (sums[Role.VALIDATION], *sums.cumsum()):  # It is the very same set.
             return True
+        learned = np.concatenate(self.by_role[: Role.TEST])
         old, old_counts = np.unique(learned, return_counts=True)
-        if len(old) == len(learned):  # This table has no duplicates, so any match is a leak.
-            return True
         new, new_counts = np.unique(hashes, return_counts=True)
-        straddling = np.intersect1d(old[old_counts == 1], new[new_counts == 1], assume_unique=True)
-        within = np.setdiff1d(old[old_counts == 2], new, assume_unique=True)
-        pairs, chance = (
-            len(straddling) + len(within),
-            1 / (1 + len(learned) / (2 * max(1, len(hashes)))),
-        )
-        return len(straddling) > 0 and bool(bdtrc(len(straddling) - 1, pairs, chance) < FALSE_ALARM)
+        if (len(old), len(new)) == (len(learned), len(hashes)):
+            return True  # Neither set has a duplicate of its own, so any match is a leak.
+        straddling = len(np.intersect1d(old[old_counts == 1], new[new_counts == 1]))
+        pairs = np.sum(np.unique(np.append(learned, hashes), return_counts=True)[1] == 2)
+        chance = 2 * len(learned) * len(hashes) / (len(learned) + len(hashes)) ** 2
+        return straddling > 0 and bool(bdtrc(straddling - 1, pairs, chance) < FALSE_ALARM)
 
 
 def _matched(hashes: Hashes, known: Hashes) -> Mask:
