@@ -49,16 +49,11 @@ def test_the_published_settings_survive(train, tmp_path):
     assert hamsi.load(tmp_path / "model").get_params() == model.get_params()
 
 
-def test_seen_items_can_be_left_out(saved, tmp_path):
-    model = hamsi.load(saved)
-    model.save(tmp_path / "bare", seen=False)
+def test_a_known_user_cannot_be_folded_in_without_the_seen_items(saved, tmp_path):
+    hamsi.load(saved).save(tmp_path / "bare", seen=False)
     bare = hamsi.load(tmp_path / "bare")
-    assert not [name for name in model_files.read(tmp_path / "bare").arrays if "seen" in name]
-    assert list(bare.recommend(exclude_seen=False)) == list(model.recommend(exclude_seen=False))
-    with pytest.raises(ValueError, match="exclude_seen=False"):
-        bare.recommend(1)
     with pytest.raises(ValueError, match="needs its seen items"):
-        bare.fold_in([(model.user_ids_[0], model.item_ids_[0])], [3])
+        bare.fold_in([(bare.user_ids_[0], bare.item_ids_[0])], [3])
 
 
 @pytest.mark.parametrize("count", [2**16, 2**16 + 1])

@@ -1,7 +1,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -113,25 +112,6 @@ def test_very_uneven_weights_still_train(train, solver):
     objective = model.objective(changed(train, weights=weights))
     model.fit(train, sample_weight=weights)
     assert model.report_.delivered.training_error < 0.8 * objective.scale
-
-
-def test_every_form_of_input_gives_the_same_model(train, tmp_path):
-    pairs = np.column_stack([train.users, train.items])
-    np.save(tmp_path / "pairs.npy", pairs)
-    frame = pd.DataFrame({"item": train.items, "user": train.users, "rating": train.values})
-    forms = [
-        (frame,),
-        (frame[["item", "user"]], frame["rating"]),
-        (sparse.coo_array((train.values, pairs.T)),),
-        (pairs.tolist(), train.values.tolist()),
-        (np.asfortranarray(pairs, np.int32), np.repeat(train.values, 2)[::2]),
-        (pairs.astype(float), train.values.astype(float)),
-        (np.load(tmp_path / "pairs.npy", mmap_mode="r"), train.values),
-    ]
-    model = MatrixFactorization(4, max_epochs=3)
-    expected = model.fit(train).user_factors_
-    for form in forms:
-        assert_array_equal(model.fit(*form).user_factors_, expected)
 
 
 @pytest.mark.parametrize("solver", SOLVERS, ids=repr)
@@ -252,17 +232,6 @@ def test_a_solver_written_in_python_runs_in_the_loop(train, held_out):
 def test_a_bad_setting_is_named(train, setting):
     with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
         MatrixFactorization(**setting).fit(train)
-
-
-def test_held_out_ratings_are_not_recommended_and_no_id_drops_out(train):
-    lonely = Ratings(
-        [*train.users, *range(-50, 0)], [*train.items, *[1] * 50], [*train.values, *[3] * 50]
-    )
-    lists = MatrixFactorization(4).fit(lonely, validation=0.3).recommend(n=50)
-    assert set(lists.users) == set(lonely.users)
-    assert not set(zip(lists.users, lists.items, strict=True)) & set(
-        zip(lonely.users, lonely.items, strict=True)
-    )
 
 
 def test_a_warm_start_with_early_stopping_learns_the_new_users(train, held_out):

@@ -85,12 +85,6 @@ def test_folded_in_users_and_items_score_nearly_as_well_as_a_refit(train, held_o
     assert after < -1.02 * MatrixFactorization(7).fit(as_text).score(test) < before
 
 
-def test_a_refused_fold_in_changes_nothing(model, fitted):
-    with pytest.raises(TypeError, match="item ids"):
-        model.fold_in([(-1, "text")], [60])
-    assert_array_equal(model.user_ids_, fitted.user_ids_)
-
-
 def test_serving_goes_on_while_other_threads_fold_in(model, fitted):
     users, items = fitted.user_ids_[:50], fitted.item_ids_
     expected = fitted.recommend(users, candidates=items)

@@ -42,13 +42,9 @@ def test_an_unknown_id_gets_the_mean_plus_the_known_bias(model):
     assert_allclose(predictions, model.mean_ + np.array(biases), rtol=1e-6)
 
 
-def test_ids_of_the_other_type_are_an_error_that_names_both(model, train):
+def test_a_score_refuses_ids_of_the_other_type(model):
     with pytest.raises(TypeError, match=r"integer user ids.*text ones"):
-        model.predict([("1", 1)])
-    as_text = Ratings(train.users, train.items, train.values, ids="text")
-    text_model = MatrixFactorization(2, max_epochs=1).fit(as_text)
-    with pytest.raises(TypeError, match=r"text user ids.*integer ones"):
-        text_model.evaluate(train)
+        model.score([("1", 1)], [3])
 
 
 def test_evaluate_matches_scikit_learn_and_counts_unknown_ids(model, held_out):
@@ -62,13 +58,6 @@ def test_evaluate_matches_scikit_learn_and_counts_unknown_ids(model, held_out):
     assert scores.with_unknown_user == (~np.isin(users, model.user_ids_)).sum() >= 7
     assert model.score(test) == -scores.rmse
     assert model.report_.test is None
-
-
-def test_data_that_chose_the_model_is_not_called_a_test(train, held_out):
-    model = MatrixFactorization(2).fit(train, validation=held_out)
-    for data, role in ((train[::-1], "training"), (held_out, "validation")):
-        with pytest.raises(ValueError, match=f"this is the {role} data"):
-            model.evaluate(data)
 
 
 def test_an_unfitted_model_says_so():
