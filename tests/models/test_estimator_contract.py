@@ -1,5 +1,6 @@
 """What every estimator must do, however its training goes."""
 
+import functools
 import itertools
 import pickle
 import time
@@ -8,16 +9,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 from estimators import CASES
 from hamsi import EarlyStopping, StopReason
-from hamsi.solvers import Adam, Hamsi, Sgd
+from hamsi.solvers import Adam, Epoch, Hamsi, Sgd
 from hamsi.training.loop import DivergenceError
 
 pytestmark = [
     pytest.mark.parametrize("case", CASES, ids=str),
     pytest.mark.filterwarnings("ignore:.*before it converged"),
 ]
+
+SHORT_FIT = {"max_epochs": 30, "early_stopping": False, "n_jobs": 1}
 
 
 def misleading(case):
@@ -47,18 +51,60 @@ def test_a_limit_before_patience_runs_out_delivers_the_best_epoch(case, limit, r
     assert_array_equal(case.outputs(model), outputs[best.epoch])
 
 
+@functools.cache
+def skill_scores(name):
+    """Return the scores of a constant answer and of the default solver, on the rows they fit."""
+    case = next(case for case in CASES if case.name == name)
+    X, y = case.held_out
+    constant = np.bincount(y).max() / len(y) if y.dtype.kind == "i" else 0  # R² is 0 for the mean.
+    usual = case.model(**SHORT_FIT).fit(X, y).score(X, y)
+    return -y.std() if name == "factorization" else constant, usual
+
+
 @pytest.mark.parametrize("step", [1e6, 1e29])
 @pytest.mark.parametrize("solver", [Hamsi, Sgd, Adam])
-def test_a_step_far_too_large_recovers_or_says_what_to_change(case, solver, step):
+def test_a_step_far_too_large_recovers(case, solver, step):
     X, y = case.held_out
-    model = case.model(solver=solver(step=step), max_epochs=3, early_stopping=False)
-    try:
-        model.fit(X, y)
-    except DivergenceError as error:
-        outcome = "smaller step" in str(error)
-    else:
-        outcome = np.isfinite(case.outputs(model)).all()
-    assert outcome
+    model = case.model(solver=solver(step=step), **SHORT_FIT).fit(X, y)
+    constant, usual = skill_scores(case.name)
+    # The model must gain this share of what the default solver gains. Adam's recovery is rougher.
+    share = 0.85 if solver is not Adam else 0.4 if case.name == "regressor" else 0.7
+    assert model.score(X, y) - constant > share * (usual - constant) > 0
+
+
+def test_a_solver_that_cannot_recover_says_what_to_change(case):
+    class Reckless:
+        def start(self, objective, x, plan):
+            self.objective, self.x = objective, x
+            return self
+
+        def advance(self, seconds_left):
+            with np.errstate(all="ignore"):
+                self.x -= 1e29 * self.objective.value_and_gradient(self.x)[1] * 1e29
+            return Epoch(self.objective.value(self.x))
+
+    model = case.model(solver=Reckless(), **SHORT_FIT)
+    with pytest.raises(DivergenceError, match="smaller step"):
+        model.fit(*case.held_out)
+    with pytest.raises(NotFittedError):
+        case.outputs(model)
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_time_limit_before_the_first_epoch_ends_changes_nothing(case, warm_start):
+    def run_out_of_time(model):
+        case.adjust(model, solver="sgd", time_limit=1e-9, warm_start=warm_start)
+        with pytest.raises(TimeoutError, match="time_limit ran out before the first epoch"):
+            model.fit(*case.training, validation=case.held_out)
+        return model
+
+    with pytest.raises(NotFittedError):
+        case.outputs(run_out_of_time(case.model()))
+    model = case.model(max_epochs=2, early_stopping=False).fit(*(a[:500] for a in case.training))
+    outputs, report = case.outputs(model), model.report_
+    run_out_of_time(case.adjust(model, early_stopping=True))
+    assert_array_equal(case.outputs(model), outputs)
+    assert model.report_ == report
 
 
 def test_pickle_clone_and_warm_start_after_early_stopping(case):

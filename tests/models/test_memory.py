@@ -1,3 +1,6 @@
+import ctypes
+import re
+import subprocess
 import sys
 
 import numpy as np
@@ -5,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import hamsi
+from hamsi.solvers import Adam, Hamsi, Lbfgs, Needs, Sgd
 from hamsi.tabular.network import estimator as network
 from hamsi.training import memory
 from hamsi.training.memory import machine_memory, memory_in_use
@@ -109,3 +113,65 @@ def test_the_solver_decides_what_fits(monkeypatch, train):
     with pytest.raises(MemoryError):
         hamsi.MatrixFactorization(rank=64).fit(train)
     assert hamsi.MatrixFactorization(rank=64, solver="sgd").fit(train).score(train) > -1
+
+
+@pytest.mark.parametrize(
+    ("solver", "scratch"), [(Sgd(), 0), (Adam(), 0), (Hamsi(), 2), (Lbfgs(), 2)], ids=repr
+)
+def test_a_checkpoint_counts_twice_each_vector_but_the_scratch(
+    solver, scratch, train, monkeypatch, tmp_path
+):
+    def vectors(**options):
+        with pytest.raises(MemoryError) as refusal:
+            model.fit(train, **options)
+        return int(re.search(r"in (\d+) vectors", str(refusal.value))[1])
+
+    model = hamsi.MatrixFactorization(solver=solver)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1)
+    saved = Needs.of(solver).vectors - scratch
+    assert vectors(checkpoint=tmp_path / "run") - vectors() == 2 * saved
+
+
+# The estimate is the lowest limit that the fit accepts, which its refusals lead up to. The peak is
+# the kernel's, less what was resident before the fit.
+ESTIMATE_AND_PEAK = """
+import re, sys, warnings
+from pathlib import Path
+import numpy as np
+from scipy import sparse
+import hamsi
+from hamsi.training import memory
+
+def resident(field):
+    return 1024 * int(re.search(field + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1])
+
+warnings.simplefilter("ignore")
+ids = np.arange(4000)
+model, data = {problem}
+model.set_params(max_epochs=15, tol=0, n_jobs=1, early_stopping=False)
+before = resident("VmRSS")
+memory.memory_in_use, memory.machine_memory, limit = lambda: 0, lambda: 1.01 * limit, 0
+while not hasattr(model, "report_"):
+    try:
+        model.fit(*data)
+    except MemoryError as refusal:
+        limit = 1e6 * float(re.search(r"about (\\S+) MB", str(refusal))[1])
+print(limit, resident("VmHWM") - before)
+"""
+PROBLEMS = {
+    "factorization": "hamsi.MatrixFactorization(255), [hamsi.Ratings(ids, ids, ids % 5)]",
+    "linear": "hamsi.SoftmaxRegression(solver='lbfgs'), "
+    "[sparse.csr_array((ids % 97 + 1.0, (ids // 10, ids * 6))), ids[:400] % 10]",
+    "network": "hamsi.MLPClassifier((1200, 1200)), [np.eye(8), ids[:8] % 2]",
+}
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or hasattr(ctypes.CDLL(None), "__asan_init"),
+    reason="only Linux tells the peak, and AddressSanitizer adds to it",
+)
+@pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+def test_the_estimate_is_within_a_factor_of_one_and_a_half_of_a_real_peak(problem):
+    command = [sys.executable, "-c", ESTIMATE_AND_PEAK.format(problem=problem)]
+    estimate, peak = map(float, subprocess.check_output(command).split())
+    assert 1 / 1.5 < estimate / peak < 1.5
