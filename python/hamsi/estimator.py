@@ -111,7 +111,7 @@ class Estimator(ABC, Generic[Parameters]):
 
     @property
     def _loop_settings(self) -> LoopSettings:
-        return self if isinstance(self, LoopSettings) else LoopSettings()
+        return self if isinstance(self, LoopSettings) else LoopSettings(early_stopping=False)
 
     @contextmanager
     def _job(

@@ -1,6 +1,6 @@
 """What every recommender must do. A model joins these tests by its line in the registry.
 
-No test assumes that a model has factors, or that its lists are any good.
+No test assumes that a model has factors, or that it beats the most popular items.
 """
 
 import copy
@@ -533,3 +533,15 @@ def test_a_race_scores_the_lists_as_evaluate_does(name, kind):
     rows = data.split(0)
     expected = kind(n_jobs=1).fit(rows.X, rows.y).evaluate(TEST).ranking.model.ndcg
     assert trial.last.scores == {"ndcg": pytest.approx(expected)}
+
+
+def test_lists_find_what_was_planted(kind):
+    """Of the first 40 items, even users love the even ones, and odd users the odd ones."""
+    users, items = np.divmod(np.arange(200 * 80), 80)
+    loved = (items < 40) & (users % 2 == items % 2)
+    rated = np.random.default_rng(0).random(len(users)) < np.where(loved, 0.5, 0.05)
+    model = kind().fit(Ratings(users[rated], items[rated], np.where(loved, 5, 1)[rated]))
+    lists = model.recommend(n=3)
+    assert np.mean(lists.items < 40) > 0.9
+    is_personal = len(set(model.recommend(n=1, exclude_seen=False).items)) > 1
+    assert not is_personal or np.mean(lists.items % 2 == lists.users % 2) > 0.9

@@ -53,3 +53,14 @@ def test_it_is_the_baseline_in_another_models_report(train, held_out, validation
         for model in (MatrixFactorization(2, max_epochs=1), MostPopular())
     )
     assert popular.model == popular.most_popular == other.most_popular != other.model
+
+
+def test_the_baseline_counts_folded_in_ratings_too(train, held_out):
+    ranking = MostPopular().fit(train[::20]).fold_in(train[1::2]).evaluate(held_out).ranking
+    assert ranking.most_popular == ranking.model
+
+
+def test_nothing_is_held_out_since_there_is_no_epoch_to_choose(train, held_out):
+    assert MostPopular().fit(train, validation=0.5).parameters_["counts"].sum() == len(train)
+    model = MostPopular().fit(train, validation=held_out)
+    assert model.evaluate(held_out).test.ratings == len(held_out)

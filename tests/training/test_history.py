@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_iris, make_classification
 from sklearn.model_selection import ShuffleSplit
 
 import hamsi
@@ -82,7 +82,7 @@ def test_a_warm_start_that_asks_for_less_holds_out_less(ratings):
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
-@pytest.mark.parametrize("leaked", [1, 150])
+@pytest.mark.parametrize("leaked", [3, 150])
 @pytest.mark.parametrize(
     "model", [SoftmaxRegression(), hamsi.MLPRegressor(4, max_epochs=2)], ids=["softmax", "network"]
 )
@@ -112,6 +112,36 @@ def test_honest_duplicates_are_not_taken_for_leaks(columns, seed):
         model.evaluate(flags[:3000][::-1], labels[:3000][::-1])
     if columns >= 10:
         assert model.evaluate(flags[2000:], labels[2000:]).test.left_out >= 1000
+
+
+@pytest.mark.parametrize(("trained", "tested"), [(2, 1), (1, 2), (1, 9)])
+def test_copies_of_training_rows_are_no_test(trained, tested):
+    model = SoftmaxRegression().fit(np.tile(X, (trained, 1)), np.tile(Y, trained))
+    with pytest.raises(ValueError, match="learned from all"):
+        model.evaluate(np.tile(X, (tested, 1)), np.tile(Y, tested))
+
+
+def test_the_one_duplicate_in_iris_is_kept_and_named():
+    flowers, species = load_iris(return_X_y=True)  # Its rows 101 and 142 are equal.
+    report = (
+        SoftmaxRegression().fit(flowers[::2], species[::2]).evaluate(flowers[1::2], species[1::2])
+    )
+    assert (report.test.rows, report.test.left_out) == (75, 0)
+    assert report.notes["Duplicates"].startswith("1 test rows")
+
+
+def test_a_warm_start_does_not_choose_its_epoch_on_a_handful(ratings):
+    model = MatrixFactorization(4, warm_start=True).fit(ratings[:-30])
+    with pytest.raises(ValueError, match="too few to hold out"):
+        model.fit(ratings, validation=0.1)
+
+
+def test_given_validation_data_loses_what_the_earlier_model_trained_on(train, held_out):
+    model = MatrixFactorization(4, warm_start=True).fit(train[::2])
+    with pytest.raises(ValueError, match="earlier model has learned from 100 of these 100"):
+        model.fit(held_out, validation=train[:200:2])
+    described = model.fit(held_out, validation=train[:200]).report_.validation_data
+    assert described.startswith("100 validation ratings, given by the caller, without 100")
 
 
 def test_a_table_remembers_its_rows_through_a_warm_start():

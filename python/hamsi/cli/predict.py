@@ -46,7 +46,7 @@ def predict(
     fitted = hamsi.load(model)
     name = model_name(getattr(fitted, "classifier_", fitted).set_params(n_jobs=threads))
     if not hasattr(fitted, "predict"):
-        raise ValueError(f"a {name} model predicts no ratings; hamsi recommend gives its lists")
+        raise ValueError(f"{type(fitted).__name__} predicts no ratings; use hamsi recommend")
     if hasattr(fitted, "recommend"):
         options = {"probabilities": probabilities, "decimal": decimal}
         refuse(name, {key: value for key, value in options.items() if value} | given(table))

@@ -83,7 +83,7 @@ class ProcessGroup:
 
     def total(self, own: Number) -> Number:
         """Add up one number from each process."""
-        total: Number = self.reduce(np.array([own])).item()
+        total: Number = own if self.size == 1 else self.reduce(np.array([own])).item()
         return total
 
     def any(self, own: object) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import time
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,9 +30,10 @@ from hamsi.recommenders.top_n import TopN
 from hamsi.recommenders.training_data import TrainingData, prepare
 from hamsi.solvers.objective import Parameters
 from hamsi.training.checkpoints import Checkpoint
-from hamsi.training.hold_out import Role, Roles, warn_of_no_record, without_learned
+from hamsi.training.hold_out import NO_RECORD, Given, Role, Roles, without_learned
 from hamsi.training.job import Callbacks, Job
 from hamsi.training.report import Report
+from hamsi.training.settings import LoopSettings
 from hamsi.training.train import Problem, train
 
 Arrays = dict[str, Array]  # Parameters of this type are saved and loaded with no further code.
@@ -63,6 +65,8 @@ class Recommender(ScikitLearnMethods, Estimator[Parameters]):
     ) -> Self:
         """Fit the model. After Ctrl-C, it holds the best weights so far.
 
+        A model without epochs holds nothing out, calls no callback and needs no checkpoint.
+
         Args:
             X, y: A `Ratings`, a frame or a sparse matrix; or (n, 2) pairs of ids and their ratings.
             sample_weight: A weight for each rating.
@@ -75,12 +79,12 @@ class Recommender(ScikitLearnMethods, Estimator[Parameters]):
                 None, and ends with the whole model.
         """
         with self._job(callbacks, checkpoint, comm) as job:
-            request, earlier = (
-                job.request(validation, X_val, y_val),
-                self.index_ if job.warm else None,
-            )
+            request = job.request(validation, X_val, y_val)
+            if not isinstance(self, LoopSettings) and not isinstance(request, Given):
+                request = None  # A model without epochs has none to choose, so it trains on all.
             data = prepare(X, y, sample_weight, request, job, self.roles if job.warm else None)
             plan, held_out = self._fit(data, job), data.validation_description
+            earlier = self.index_ if job.warm else None
             make_index = data.index_maker(job.group.first(id_column_names(X)), earlier, job.team)
             del data  # A process that was sent its ratings frees them here, before the epochs.
 
@@ -185,10 +189,10 @@ class Recommender(ScikitLearnMethods, Estimator[Parameters]):
         return self
 
     def roles(self, X: Data, y: ArrayLike | None = None) -> Roles:
-        """Return the `Role` that each pair of a user and an item has had in this model's fits."""
+        """Return the `Role` that the user and item of each rating have had in this model's fits."""
         ratings, history = self._ratings(X, y), self._index.history
         if history is None or not history.is_complete:
-            warn_of_no_record()
+            warnings.warn(NO_RECORD, stacklevel=3)
         if history is None:
             return np.full(len(ratings), Role.NEW, np.int8)
         with self.index_.lock:

@@ -5,10 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from hamsi._native import core
 from hamsi._types import Array, Codes, Indices
 from hamsi.data.ratings import Ratings
 from hamsi.metrics.ranking import score_lists
 from hamsi.metrics.scores import Rankings, RankingScores
+from hamsi.recommenders.history import flatten
+from hamsi.recommenders.index import Index
 from hamsi.recommenders.scorers import Scorer, popularity_catalog, popularity_scorer
 from hamsi.recommenders.top_n import TopN
 from hamsi.training.hold_out import Role
@@ -39,5 +42,14 @@ def judge_lists(
         hit = np.isin(keys(rows, items.vocabulary.look_up(lists.items, top.team)), pairs)
         return score_lists(rows[hit], lists.ranks[hit] - 1, np.bincount(pairs // width), top.n)
 
-    most_popular = partial(popularity_scorer, catalog=popularity_catalog(top.index.item_counts))
+    most_popular = partial(
+        popularity_scorer, catalog=popularity_catalog(_counts(top.index, top.team))
+    )
     return Rankings(top.n, relevant, len(liked.user_ids), judge(make_scorer), judge(most_popular))
+
+
+def _counts(index: Index, team: core.Team) -> Indices:
+    """Count each item's training ratings. Unlike `index.item_counts`, this has folded-in ones."""
+    assert index.history is not None
+    lists = index.history.lists(index.users.ids, index.items, Role.TRAINING, team)
+    return core.count_codes(flatten(lists)[1], len(index.history.items))[: len(index.items)]

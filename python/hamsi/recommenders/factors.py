@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hamsi._native import core
-from hamsi._types import Codes, Floats
+from hamsi._types import Codes, Floats, Vector
 from hamsi.data.growing import GrowingArray
 from hamsi.io.contents import Contents, expect, from_json
 
@@ -20,8 +20,9 @@ FactorRows = tuple[Floats, Floats]  # They are some rows of factors, and the bia
 class Side:
     """The users or the items: a row of factors and a bias for each code."""
 
-    def __init__(self, factors: Floats, biases: Floats) -> None:
-        self._factors, self._biases = GrowingArray(factors), GrowingArray(biases)
+    def __init__(self, factors: Vector, biases: Vector) -> None:
+        self._factors = GrowingArray(np.ascontiguousarray(factors, np.float32))
+        self._biases = GrowingArray(np.ascontiguousarray(biases, np.float32))
 
     def __len__(self) -> int:
         return len(self.biases)

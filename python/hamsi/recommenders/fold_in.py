@@ -1,5 +1,7 @@
 """Adds ratings to fitted factors by solving only the rows that they touch."""
 
+import numpy as np
+
 from hamsi._native import core
 from hamsi._types import Codes, Mask
 from hamsi.data.ratings import Ratings
@@ -36,15 +38,8 @@ def fold_in(model: Factors, index: Index, new: NewRatings, team: core.Team) -> N
         return core.FactorModel(*start, *fixed, facts.offset).fold_in(rule, view, lists, team)
 
     earlier = None
-    if index.history is not None:
-        earlier = index.history.lists(ratings.user_ids, index.items, Role.TRAINING, team)
-        if len(index.history.items) > len(index.items):
-            earlier = _within(earlier, len(index.items))
-    elif not (of_new_item | by_new_user).all():
-        raise ValueError(
-            "to add ratings of known items by known users, the model needs its seen items, "
-            "but they were left out of its file"
-        )
+    if not (of_new_item | by_new_user).all():
+        earlier = _earlier_items(index, new, team)
     known_items = model.items.factors, model.items.biases
     start = model.users.rows(new.users)
     user_rows = solve(start, users, known_items, new.items[items], ~of_new_item, earlier)
@@ -55,11 +50,23 @@ def fold_in(model: Factors, index: Index, new: NewRatings, team: core.Team) -> N
     model.users.put(new.users, *user_rows)
 
 
-def _within(lists: ItemLists, item_count: int) -> ItemLists:
-    """Drop the items that a warm start's data no longer had, since they have no factors."""
+def _earlier_items(index: Index, new: NewRatings, team: core.Team) -> ItemLists:
+    """Return the items that each user's present row was fitted to."""
+    if index.history is None:
+        raise ValueError(
+            "to add ratings of known items by known users, the model needs its seen items, "
+            "but they were left out of its file"
+        )
+    starts, ends, items = index.history.lists(
+        new.ratings.user_ids, index.items, Role.TRAINING, team
+    )
+    # The history may also have users and items without rows, from held-out or earlier data.
+    lists = starts, np.where(new.users < len(index.users), ends, starts), items
+    if len(index.history.items) == len(index.items):
+        return lists
     users, items = flatten(lists)
-    counts = core.count_codes(users[items < item_count], len(lists[0]))
-    return counts.cumsum() - counts, counts.cumsum(), items[items < item_count]
+    counts = core.count_codes(users[items < len(index.items)], len(starts))
+    return counts.cumsum() - counts, counts.cumsum(), items[items < len(index.items)]
 
 
 def with_new_rows(

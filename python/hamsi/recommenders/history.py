@@ -65,7 +65,7 @@ class History:
         )
         self._codes = GrowingArray(np.zeros(0, np.int32) if codes is None else codes)
         self._pending: list[tuple[IdColumn, IdColumn, Role | Codes]] = []
-        self._has_repeats = False
+        self._earlier: History | None = None
         self._abandoned = 0  # So many codes are in lists that have since moved.
         self._items_matched = 0  # So many items are known to have the same codes in the model.
 
@@ -87,13 +87,12 @@ class History:
         self.is_complete = earlier is not None and earlier.is_complete
         if earlier is None:
             return
-        if earlier._has_repeats:  # A chain of warm starts must not hold every fit's data.
+        if earlier._earlier is not None:  # A chain of warm starts must not hold every fit's data.
             earlier._settle()
-        self._pending += earlier._pending
-        lists, codes = flatten(earlier._by_role(earlier._bounds.rows))
-        users = IdColumn(earlier.users.fixed(), lists // ROLES)
-        self._pending.append((users, IdColumn(earlier.items.fixed(), codes), lists % ROLES))
-        self._has_repeats = True
+        # The earlier model may still be folded into, so this keeps a copy of what could change.
+        ids = earlier.users.fixed(), earlier.items.fixed()
+        self._earlier = History(*ids, earlier._bounds.rows.copy(), earlier._codes.rows)
+        self._earlier._pending = earlier._pending.copy()
 
     def lists(self, user_ids: Array, items: Vocabulary, last: Role, team: core.Team) -> ItemLists:
         """Return some users' items up to the `last` role, by their codes in the model's `items`.
@@ -138,16 +137,18 @@ class History:
         return bounds[:, :-1].ravel(), bounds[:, 1:].ravel(), self._codes.rows
 
     def _settle(self) -> None:
+        """Do the work that was put off until a read."""
         if self._codes.rows.dtype != np.int32:  # A file may hold them in 16 bits.
             self._codes = GrowingArray(self._codes.rows.astype(np.int32))
         if self._pending:
             self._merge_pending(make_team())
-        if self._has_repeats:
-            self._has_repeats = False
-            self._drop_repeats(make_team())
+        if self._earlier is not None:
+            earlier, self._earlier = self._earlier, None
+            self._take_in(earlier)
         if 2 * self._abandoned > len(self._codes.rows):
-            bounds = self._bounds.rows
-            self._reset(np.diff(bounds), flatten(self._by_role(bounds))[1])
+            bounds, self._abandoned = self._bounds.rows, 0
+            self._codes = GrowingArray(flatten(self._by_role(bounds))[1])
+            self._bounds = GrowingArray(bounds_of(np.diff(bounds)))
 
     def _merge_pending(self, team: core.Team) -> None:
         """Sort the pending pairs into their users' lists.
@@ -174,18 +175,16 @@ class History:
         self._bounds.replace(touched, bounds)
         self._pending = []
 
-    def _drop_repeats(self, team: core.Team) -> None:
-        """Keep only the first entry of each pair, which has its lowest role."""
-        bounds = self._bounds.rows
-        lists, codes = flatten(self._by_role(bounds))
-        first = core.first_rows(lists // ROLES, len(bounds), codes, len(self.items), team)
-        kept = first == np.arange(len(first))
-        counts = core.count_codes(lists[kept], ROLES * len(bounds))
-        self._reset(counts.reshape(-1, ROLES), codes[kept])
-
-    def _reset(self, counts: Indices, codes: Codes) -> None:
-        self._bounds, self._codes = GrowingArray(bounds_of(counts)), GrowingArray(codes)
-        self._abandoned = 0
+    def _take_in(self, earlier: "History") -> None:
+        """Add an earlier model's pairs, apart from those that have as low a role here."""
+        earlier._settle()
+        lists, codes = flatten(earlier._by_role(earlier._bounds.rows))
+        owners, roles = np.divmod(lists, np.int32(ROLES))
+        users, items = IdColumn(earlier.users, owners), IdColumn(earlier.items, codes)
+        if (lower := roles < self.roles(users, items, make_team())).any():
+            users, items = (IdColumn(it.vocabulary, it.codes[lower]) for it in (users, items))
+            self._pending.append((users, items, roles[lower]))
+            self._merge_pending(make_team())
 
     def _match_codes(self, items: Vocabulary) -> None:
         """Renumber the items if a fold-in has given the model codes that are taken here."""

@@ -42,7 +42,8 @@ class Index:
     arrays. An unknown id gets the code `len(users)` or `len(items)`.
 
     Attributes:
-        item_counts: How many ratings each item had when it joined the model.
+        item_counts: How many ratings each item had when it joined the model. `fold_in` does not
+            add to those of known items, so that it changes no other user's list.
         mean_rating: The mean of the training ratings.
         history: Who rated what, unless that was left out of the model's file.
         id_columns: The names of the user and item columns, if the model was fitted on a frame.

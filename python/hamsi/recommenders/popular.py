@@ -13,8 +13,8 @@ from hamsi.training.job import Job
 class MostPopular(Recommender[Arrays]):
     """Lists for each user the most rated items that they have not rated, whatever the ratings were.
 
-    An item's score is its number of ratings, or the sum of their weights. Every recommender's
-    report shows these lists as its baseline. `Estimator` describes the arguments.
+    An item's score is its number of ratings, or the sum of their weights. The baseline in every
+    report is this model on the training ratings, unweighted. `Estimator` describes the arguments.
 
     Example:
         >>> ratings = hamsi.Ratings([1, 2, 2, 3], ["tea", "tea", "jam", "egg"], [5, 3, 4, 1])

@@ -46,6 +46,10 @@ class ScikitLearnMethods:
         """Ask a pipeline or a search to pass these arguments on to `fit`."""
         return self._request("fit", aliases)
 
+    def set_predict_request(self, **aliases: bool | str | None) -> Self:
+        """Ask a pipeline to pass these arguments on to `predict`."""
+        return self._request("predict", aliases)
+
     def set_score_request(self, **aliases: bool | str | None) -> Self:
         """Ask a search to pass these arguments on to `score`."""
         return self._request("score", aliases)

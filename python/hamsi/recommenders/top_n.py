@@ -116,4 +116,6 @@ def _known_items(vocabulary: Vocabulary, ids: Data, team: core.Team) -> Codes:
 
 
 def _listed(ids: Data) -> Data:
+    if type(ids) is int:  # It is the usual request, and an array is far quicker to encode.
+        return np.array([ids])
     return [ids] if np.isscalar(ids) else list(ids) if isinstance(ids, set | frozenset) else ids

@@ -121,7 +121,7 @@ def _hold_out_as_asked(
         return Split(ratings), []
     if isinstance(request, Given):
         validation = as_ratings(request.data, n_jobs=job.team.parts, group=job.group)
-        return Split.of(ratings, validation, "given by the caller", job.group), []
+        return Split.given(ratings, validation, _roles(validation, earlier), job.group), []
     chosen = hold_out(ratings, request, _roles(ratings, earlier), group=job.group)
     unused = np.ones(len(ratings), bool)
     unused[chosen.training] = unused[chosen.held_out] = False

@@ -1,6 +1,6 @@
 """What the training loop asks of a solver, compiled or written in Python."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal, Protocol, Self, TypeAlias, get_args, runtime_checkable
 
 from hamsi._checks import check_choice, check_count
@@ -137,9 +137,8 @@ class Needs:
     @classmethod
     def of(cls, solver: object) -> Self:
         """Read a solver's attributes of these names. The defaults stand for those that it lacks."""
-        return cls(
-            **{it.name: getattr(solver, it.name) for it in fields(cls) if hasattr(solver, it.name)}
-        )
+        names = (name for name in cls.__annotations__ if hasattr(solver, name))
+        return cls(**{name: getattr(solver, name) for name in names})
 
 
 def check_partition(subsets: Subsets, scheme: Scheme) -> None:

@@ -1,6 +1,7 @@
 """The base of the estimators whose X has a row of features for each example."""
 
 import math
+import warnings
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ from hamsi.tabular.inputs import FEATURE_CHECKS, as_pair, check_examples
 from hamsi.tabular.schema import conform, learn_schema, restore_schema, store_schema
 from hamsi.training.checkpoints import Checkpoint
 from hamsi.training.hold_out import (
+    NO_RECORD,
     Given,
     Request,
     Role,
@@ -34,7 +36,6 @@ from hamsi.training.hold_out import (
     Split,
     TooFewRowsError,
     hold_out,
-    warn_of_no_record,
     without_learned,
 )
 from hamsi.training.job import DEFAULT_VALIDATION, Callbacks, Job
@@ -113,6 +114,10 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
         check_finite((given := self._like_training(X, y)).features)
         is_complete = self.history_ is not None and self.history_.is_complete
         test, notes = without_learned(given, self._roles(given), is_complete=is_complete)
+        if self.history_ is not None:
+            hashes = hash_examples(test, make_team(self.n_jobs))
+            if count := int(self.history_.equals_learned(hashes).sum()):
+                notes["Duplicates"] = f"{count:,} test rows equal learned ones, as chance explains"
         scores = replace(self._scores(test), left_out=len(given) - len(test))
         return replace(self._report_with(notes), test=scores)
 
@@ -213,7 +218,9 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
         if validation.labels.shape[1:] != rows.labels.shape[1:]:
             given, needed = validation.labels.shape[1], rows.labels.shape[1]
             raise ValueError(f"the validation rows have {given} targets, not {needed}")
-        return Split.of(rows, validation, "given by the caller", job.group)
+        return Split.given(
+            rows, validation, self._roles(validation) if job.warm else None, job.group
+        )
 
     def _select(
         self, examples: Examples, request: Request | Selection | float, job: Job
@@ -243,7 +250,7 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
 
     def _roles(self, examples: Examples) -> Roles:
         if self.history_ is None or not self.history_.is_complete:
-            warn_of_no_record()
+            warnings.warn(NO_RECORD, stacklevel=3)
         return (self.history_ or RowHistory()).roles(
             hash_examples(examples, make_team(self.n_jobs))
         )

@@ -17,7 +17,9 @@ from hamsi.training.hold_out import Role, Roles
 Hashes = NDArray[np.uint64]
 
 MAX_ROWS = 2_000_000  # So many rows are recorded in each role. Each adds 8 bytes to a model file.
-FALSE_ALARM = 1e-4  # It is the chance that honest duplicates are taken for a leak.
+FALSE_ALARM = 1e-4  # It is the level of the test that tells a leak from honest duplicates.
+FEWEST_LEAKED = 3  # Even a table of measurements, such as iris, may have one or two duplicates.
+_MOST_ROUNDS = 4
 _RECORDED = Role.TRAINING, Role.VALIDATION, Role.TEST
 _LABEL_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # Any odd number with mixed bits would do.
 
@@ -46,23 +48,38 @@ class RowHistory:
     is_complete: bool = True
 
     def roles(self, hashes: Hashes) -> Roles:
-        """Return the role that each of these rows has had. A recorded row matches only one."""
+        """Return the role that each of these rows has had.
+
+        A recorded row matches only one, so that its honest duplicates stay new. Copies of leaked
+        rows are then left over, and a further round finds them.
+        """
         roles = np.full(len(hashes), Role.NEW, np.int8)
-        if not any(map(len, self.by_role)):
-            return roles
-        for role in _RECORDED if self._overlaps(hashes) else [Role.TEST]:
-            open_rows = np.flatnonzero(roles == Role.NEW)
-            roles[open_rows[_matched(hashes[open_rows], self.by_role[role])]] = role
+        for _ in range(_MOST_ROUNDS):
+            new_rows = np.flatnonzero(roles == Role.NEW)
+            is_leak = len(new_rows) > 0 and self._overlaps(hashes[new_rows])
+            for role in _RECORDED if is_leak else [Role.TEST]:
+                new_rows = np.flatnonzero(roles == Role.NEW)
+                roles[new_rows[_matched(hashes[new_rows], self.by_role[role])]] = role
+            if not is_leak:
+                return roles
+        roles[(roles == Role.NEW) & self.equals_learned(hashes)] = Role.TRAINING
         return roles
+
+    def equals_learned(self, hashes: Hashes) -> Mask:
+        """Return which rows equal one that the model has learned from, by chance or not."""
+        return np.isin(hashes, np.concatenate(self.by_role[: Role.TEST]))
 
     def adding(self, hashes: Hashes, role: Role) -> "RowHistory":
         """Return this history with some rows in a role, unless they have had a lower one."""
-        earlier, parts = self.roles(hashes), list(self.by_role)
+        parts = list(self.by_role)
+        if not any(map(len, parts)) and len(hashes) <= MAX_ROWS:  # Most fits come this way alone.
+            parts[role] = hashes
+            return RowHistory(tuple(parts), self.is_complete)
+        earlier = self.roles(hashes)
         for later in _RECORDED[role + 1 :]:
             if len(parts[later]):
                 parts[later] = parts[later][~_matched(parts[later], hashes[earlier == later])]
-        is_added = earlier > role
-        joined = np.concatenate([parts[role], hashes if is_added.all() else hashes[is_added]])
+        joined = np.concatenate([parts[role], hashes[earlier > role]])
         parts[role] = joined if len(joined) <= MAX_ROWS else joined[:MAX_ROWS].copy()
         is_whole = role is Role.TEST or len(joined) <= MAX_ROWS
         return RowHistory(tuple(parts), self.is_complete and is_whole)
@@ -85,23 +102,26 @@ class RowHistory:
     def _overlaps(self, hashes: Hashes) -> bool:
         """Return whether more of these rows equal learned ones than honest duplicates explain.
 
-        Among few distinct values, new rows often equal old ones. If n learned and m given rows are
-        independent draws, two equal rows are as likely to be any pair as any other, so they
-        straddle the two sets with the chance 2nm / (n + m)^2. A binomial test on the rows that
-        occur exactly twice in all tells whether too many do.
+        Among few distinct values, new rows often equal old ones. If all rows are independent draws
+        and a share p of them is given, a value that occurs t times is in both sets with the chance
+        1 - p^t - (1 - p)^t. A binomial tail at the mean of those chances bounds how likely it is
+        that so many values are.
         """
         sums = np.array([part.sum() for part in self.by_role])
         if hashes.sum() in (sums[Role.VALIDATION], *sums.cumsum()):  # It is the very same set.
             return True
-        learned = np.concatenate(self.by_role[: Role.TEST])
-        old, old_counts = np.unique(learned, return_counts=True)
-        new, new_counts = np.unique(hashes, return_counts=True)
-        if (len(old), len(new)) == (len(learned), len(hashes)):
-            return True  # Neither set has a duplicate of its own, so any match is a leak.
-        straddling = len(np.intersect1d(old[old_counts == 1], new[new_counts == 1]))
-        pairs = np.sum(np.unique(np.append(learned, hashes), return_counts=True)[1] == 2)
-        chance = 2 * len(learned) * len(hashes) / (len(learned) + len(hashes)) ** 2
-        return straddling > 0 and bool(bdtrc(straddling - 1, pairs, chance) < FALSE_ALARM)
+        rows = np.concatenate([hashes, *self.by_role[: Role.TEST]])
+        _, values, counts = np.unique(rows, return_inverse=True, return_counts=True)
+        given = np.bincount(values[: len(hashes)], minlength=len(counts))
+        in_both = (given > 0) & (given < counts)
+        if in_both.sum() == len(rows) - len(counts) >= min(FEWEST_LEAKED, len(hashes)):
+            return True  # Neither set has a duplicate of its own, so these are hardly chance.
+        share = len(hashes) / len(rows)
+        chances = 1 - share**counts - (1 - share) ** counts
+        telling = (counts > 1) & (chances < 0.9)  # A common value is in both sets in any case.
+        if not (found := int(in_both[telling].sum())):
+            return False
+        return bool(bdtrc(found - 1, int(telling.sum()), chances[telling].mean()) < FALSE_ALARM)
 
 
 def _matched(hashes: Hashes, known: Hashes) -> Mask:

@@ -22,7 +22,9 @@ def learn_schema(rows: Examples, class_weight: object) -> tuple[Schema, Examples
     if rows.regression:
         return Schema(width, rows.names, None), rows
     classes = _find_classes(rows)
-    codes = classes.searchsorted(rows.labels).astype(np.int32)
+    # With two classes in no order, a search would mispredict half of its branches.
+    found = rows.labels == classes[1] if len(classes) == 2 else classes.searchsorted(rows.labels)
+    codes = found.astype(np.int32)
     totals = group.reduce(np.bincount(codes, rows.weights, len(classes)).astype(float))
     schema = Schema(width, rows.names, classes, class_shares=totals / totals.sum())
     if np.count_nonzero(totals * _class_weights(class_weight, schema)) < 2:

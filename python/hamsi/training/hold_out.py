@@ -1,10 +1,9 @@
 """Holds rows out of a fit, and keeps the rows that a model has learned from out of its tests."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Generic, Protocol, TypeVar, runtime_checkable
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,10 @@ from hamsi.distributed import SINGLE_PROCESS, ProcessGroup
 Rows = TypeVar("Rows", Ratings, Examples)
 Roles = NDArray[np.int8]
 
+# A warm start may find few new rows to hold out. Fewer than this would choose an epoch by chance.
+FEWEST_AFTER_WARM_START = 30
 NO_RECORD = (
-    "this model lacks a whole record of the data that it has learned from, so it cannot check "
+    "this model has no complete record of the data that it has learned from, so it cannot check "
     "that the held-out data is new to it"
 )
 
@@ -37,7 +38,6 @@ class TooFewRowsError(ValueError):
     """The data is too small for the part that was to be held out of it."""
 
 
-@runtime_checkable
 class Splitter(Protocol):
     """One of scikit-learn's cross-validation splitters."""
 
@@ -83,6 +83,19 @@ class Split(Generic[Rows]):
         count = group.total(len(validation))
         return cls(training, validation, f"{count:,} validation {training.noun}, {method}")
 
+    @classmethod
+    def given(
+        cls, training: Rows, validation: Rows, roles: Roles | None, group: ProcessGroup
+    ) -> "Split[Rows]":
+        """Take a caller's validation rows, without those that an earlier model has trained on."""
+        method = "given by the caller"
+        if roles is not None and (trained := group.total(int(np.sum(roles == Role.TRAINING)))):
+            if trained == group.total(len(validation)):
+                raise _too_few(validation, roles, Role.VALIDATION, group)
+            validation = validation[roles != Role.TRAINING]
+            method += f", without {trained:,} that the earlier model trained on"
+        return cls.of(training, validation, method, group)
+
 
 def hold_out(
     rows: Rows,
@@ -122,6 +135,9 @@ def hold_out(
 
     weighted = held_out if rows.weights is None else held_out[rows.weights[held_out] > 0]
     fewest = request.fewest if isinstance(request, Fraction) else 1
+    if roles is not None and isinstance(request, Fraction):
+        wanted = int(request.size * group.total(len(rows)))
+        fewest = max(fewest, min(wanted // 4, FEWEST_AFTER_WARM_START))
     if group.total(len(weighted)) < fewest or not group.any(len(training)):
         raise _too_few(rows, roles, purpose, group)
     return Selection(training, held_out, f"held out of the training data{method}")
@@ -139,7 +155,7 @@ def _too_few(rows: Rows, roles: Roles | None, purpose: Role, group: ProcessGroup
 
 
 def _draw_again(rows: Rows, fraction: Fraction, roles: Roles, purpose: Role) -> Mask:
-    """Keep the rows that were held out before, and draw the fraction from those with no past.
+    """Keep the rows that were held out before, and draw the fraction from the new rows.
 
     Drawing afresh from both would shrink the held-out part with every warm start.
     """
@@ -147,16 +163,13 @@ def _draw_again(rows: Rows, fraction: Fraction, roles: Roles, purpose: Role) -> 
         return rows.draw(fraction, among=roles >= purpose)
     kept = roles == purpose
     earlier_size = int(kept.sum()) / max(1, int(np.sum(roles < Role.NEW)))
-    if earlier_size > 1.5 * fraction.size:  # The caller now asks for clearly less.
+    if (
+        earlier_size > 1.5 * fraction.size
+    ):  # The caller asks for less, and this is no sampling noise.
         smaller = replace(fraction, size=fraction.size / earlier_size, by="random")
         kept = rows.draw(smaller, among=kept)
     drawn: Mask = kept | rows.draw(fraction, among=roles > purpose)
     return drawn
-
-
-def warn_of_no_record() -> None:
-    """Say that a score may be flattered by rows that the model has learned from."""
-    warnings.warn(NO_RECORD, stacklevel=4)
 
 
 def without_learned(rows: Rows, roles: Roles, *, is_complete: bool) -> tuple[Rows, dict[str, str]]:
@@ -176,5 +189,7 @@ def without_learned(rows: Rows, roles: Roles, *, is_complete: bool) -> tuple[Row
     notes = {} if is_complete else {"Unchecked": NO_RECORD}
     if left_out == 0:
         return rows, notes
-    notes["Left out"] = f"{left_out:,} of the test {rows.noun}, which the model has learned from"
+    notes["Left out"] = (
+        f"{left_out:,} of the test {rows.noun}, which equal ones that the model has learned from"
+    )
     return rows[fresh], notes

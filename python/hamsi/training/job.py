@@ -71,7 +71,7 @@ class Job:
         chosen = self.settings.early_stopping
         if isinstance(chosen, EarlyStopping):
             return chosen
-        return self.settings.default_rule if chosen else None
+        return self.settings._default_rule if chosen else None
 
     @property
     def validation_role(self) -> Role:
@@ -95,14 +95,13 @@ class Job:
         if X_val is not None:
             validation = X_val if y_val is None else (X_val, y_val)
 
-        is_drawn = validation is None or isinstance(validation, Real | Fraction | Splitter)
-        if self.group.any(not is_drawn) and (validation is None or not is_drawn):
+        is_splitter = hasattr(validation, "get_n_splits")
+        is_data = not (validation is None or is_splitter or isinstance(validation, Real | Fraction))
+        if self.group.any(is_data) and (is_data or validation is None):
             self.group.agree("their validation", "data")
             return Given(validation)
-        is_splitter = isinstance(validation, Splitter)
-        self.group.agree(
-            "their validation", type(validation).__name__ if is_splitter else str(validation)
-        )
+        kind = type(validation).__name__ if is_splitter else str(validation)
+        self.group.agree("their validation", kind)
         if isinstance(validation, Real):
             return check_number("validation", validation, positive=True, below=1)
         if isinstance(validation, Fraction):

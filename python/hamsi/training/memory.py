@@ -11,6 +11,7 @@ from hamsi.training.job import Job
 
 # Beside the solver's vectors, a fit holds the start or the best epoch, the last one and the model.
 _COPIES_OF_X = 3
+_MEMORY_STATUS = Path("/proc/self/statm")
 
 
 def check_memory(
@@ -58,7 +59,7 @@ def check_memory(
 def memory_in_use() -> int:
     """Return this process's bytes, without those of mapped files, or 0 if that is unknown."""
     try:
-        resident, of_files = Path("/proc/self/statm").read_text().split()[1:3]
+        resident, of_files = _MEMORY_STATUS.read_bytes().split()[1:3]
     except OSError:
         return 0
     return (int(resident) - int(of_files)) * os.sysconf("SC_PAGE_SIZE")

@@ -24,7 +24,7 @@ class LoopSettings:
         warm_start: Whether `fit` starts from the last fit.
     """
 
-    default_rule: ClassVar[EarlyStopping] = EarlyStopping()
+    _default_rule: ClassVar[EarlyStopping] = EarlyStopping()
 
     solver: str | Solver = "auto"
     max_epochs: int | None = None

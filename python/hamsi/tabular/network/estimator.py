@@ -35,7 +35,7 @@ _BY_BATCHES: dict[str, type[Sgd]] = {"adam": Adam, "sgd": Sgd}
 class Network(Tabular[Weights]):
     """A fully connected network. `MLPClassifier` describes the arguments."""
 
-    default_rule: ClassVar[EarlyStopping] = EarlyStopping(patience=10)
+    _default_rule: ClassVar[EarlyStopping] = EarlyStopping(patience=10)
     _rows_for_early_stopping = 100
 
     hidden_layer_sizes: int | Sequence[int] = (256, 128)
