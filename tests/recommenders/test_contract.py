@@ -406,16 +406,25 @@ def test_marked_ratings_leave_the_lists_and_can_still_test(model, tmp_path):
 
 
 def test_learned_pairs_are_left_out_of_a_test_and_counted(kind, tmp_path):
+    fitted = kind().fit(TRAIN)
+    for model in fitted, reloaded(fitted, tmp_path):
+        clean = model.evaluate(TEST)
+        mixed = model.evaluate(joined(TRAIN[:30], TEST, TRAIN[-7:]))
+        assert (clean.test.left_out, mixed.test.left_out, mixed.test.ratings) == (0, 37, len(TEST))
+        assert (mixed.test.metrics, mixed.ranking) == (clean.test.metrics, clean.ranking)
+        with pytest.raises(ValueError, match="this is the training data"):
+            model.evaluate(TRAIN[::-3])
+
+
+@models_with("max_epochs")
+def test_pairs_that_chose_the_epoch_are_left_out_too(kind, tmp_path):
     validation, test = TEST[::2], TEST[1::2]
     fitted = kind().fit(TRAIN, validation=validation)
     for model in fitted, reloaded(fitted, tmp_path):
-        clean = model.evaluate(test)
-        mixed = model.evaluate(joined(TRAIN[:30], test, validation[:7]))
-        assert (clean.test.left_out, mixed.test.left_out, mixed.test.ratings) == (0, 37, len(test))
-        assert (mixed.test.metrics, mixed.ranking) == (clean.test.metrics, clean.ranking)
-        for learned, role in (TRAIN[::-3], "training"), (validation, "validation"):
-            with pytest.raises(ValueError, match=f"this is the {role} data"):
-                model.evaluate(learned)
+        mixed = model.evaluate(joined(test, validation[:7]))
+        assert (mixed.test.left_out, mixed.test.metrics) == (7, model.evaluate(test).test.metrics)
+        with pytest.raises(ValueError, match="this is the validation data"):
+            model.evaluate(validation)
 
 
 def test_evaluation_counts_unknown_users_and_items(model):

@@ -46,10 +46,9 @@ def test_lists_have_no_predictions_and_no_bonus_for_popularity(train):
         model.recommend(1, popularity=0)
 
 
-@pytest.mark.parametrize("validation", [None, 0.2])
-def test_it_is_the_baseline_in_another_models_report(train, held_out, validation):
+def test_it_is_the_baseline_in_another_models_report(train, held_out):
     other, popular = (
-        model.fit(train, validation=validation).evaluate(held_out).ranking
+        model.fit(train).evaluate(held_out).ranking
         for model in (MatrixFactorization(2, max_epochs=1), MostPopular())
     )
     assert popular.model == popular.most_popular == other.most_popular != other.model

@@ -28,7 +28,10 @@ class GrowingArray(Generic[T]):
         return GrowingArray, (self.rows,)
 
     def append(self, rows: Array) -> None:
-        """Add rows at the end."""
+        """Add rows at the end. If there are none yet, the array is taken without a copy."""
+        if len(self.rows) == 0:
+            self.rows = self._storage = frozen(rows.view())
+            return
         old, new = len(self.rows), len(self.rows) + len(rows)
         self._make_room(new, np.promote_types(self.rows.dtype, rows.dtype))
         self._storage[old:new] = rows

@@ -34,12 +34,14 @@ def judge_lists(
     def keys(user_codes: Array, item_codes: Array) -> Indices:
         return user_codes.astype(np.int64) * width + item_codes
 
-    pairs = np.unique(keys(users.codes, items.codes))
+    pairs = np.sort(keys(users.codes, items.codes))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # This is several times faster than np.unique.
 
     def judge(make_scorer: Callable[[Codes], Scorer]) -> RankingScores:
         lists = top.recommend(liked.user_ids, make_scorer, exclude=Role.VALIDATION)
         rows = users.vocabulary.look_up(lists.users, top.team)
-        hit = np.isin(keys(rows, items.vocabulary.look_up(lists.items, top.team)), pairs)
+        listed = keys(rows, items.vocabulary.look_up(lists.items, top.team))
+        hit = pairs.take(pairs.searchsorted(listed), mode="clip") == listed
         return score_lists(rows[hit], lists.ranks[hit] - 1, np.bincount(pairs // width), top.n)
 
     most_popular = partial(

@@ -157,15 +157,15 @@ class History:
         """
         owners = [self.users.add(users.vocabulary, "user", team) for users, _, _ in self._pending]
         touched = core.distinct_ids(np.concatenate(owners), team)
-        parts = [flatten(self._by_role(self._bounds_for(touched)))]
-        self._abandoned += len(parts[0][0])
+        moved = flatten(self._by_role(self._bounds_for(touched)))
+        parts, self._abandoned = [moved] if len(moved[0]) else [], self._abandoned + len(moved[0])
         for (users, items, role), own in zip(self._pending, owners, strict=True):
-            first_lists = (ROLES * touched.searchsorted(own)).astype(np.int32)
-            item_codes = self.items.add(items.vocabulary, "item", team)
-            parts.append(
-                (first_lists.take(users.codes) + np.int32(role), item_codes.take(items.codes))
-            )
-        lists, codes = map(np.concatenate, zip(*parts, strict=True))
+            lists = _recoded(users, touched.searchsorted(own)) * np.int32(ROLES)
+            lists += np.int32(role)
+            parts.append((lists, _recoded(items, self.items.add(items.vocabulary, "item", team))))
+        lists, codes = (
+            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        )
         starts, grouped = core.group_codes(lists, ROLES * len(touched), codes, team)
         bounds = bounds_of(np.diff(starts).reshape(-1, ROLES)) + len(self._codes.rows)
         self._codes.append(grouped)
@@ -194,3 +194,10 @@ class History:
             new_codes = renumbered.add(self.items, "item", make_team())
             self.items, self._codes = renumbered, GrowingArray(new_codes.take(self._codes.rows))
         self._items_matched = len(items)
+
+
+def _recoded(column: IdColumn, new_codes: Array) -> Codes:
+    """Return a column under new codes. The training ratings keep theirs, and need no copy."""
+    if np.array_equal(new_codes, np.arange(len(new_codes))):
+        return column.codes
+    return new_codes.astype(np.int32).take(column.codes)
