@@ -26,9 +26,13 @@ def _cores_within_quota() -> int:
 
 def default_jobs() -> int:
     """Return the count of usable cores, capped by `OMP_NUM_THREADS`, as in joblib's workers."""
+    return min(usable_cores(), _requested_jobs())
+
+
+def _requested_jobs() -> int:
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    limit = int(requested) if requested.isdecimal() and int(requested) > 0 else MAX_JOBS
-    return min(usable_cores(), limit, MAX_JOBS)
+    is_set = requested.isdecimal() and int(requested) > 0
+    return min(int(requested), MAX_JOBS) if is_set else MAX_JOBS
 
 
 def make_team(n_jobs: int | None = None, default: int | None = None) -> core.Team:
@@ -40,5 +44,6 @@ def make_team(n_jobs: int | None = None, default: int | None = None) -> core.Tea
     jobs = -1 if n_jobs is None else check_count("n_jobs", n_jobs, -MAX_JOBS, MAX_JOBS)
     if jobs == 0:
         raise ValueError("n_jobs cannot be 0: give a number of threads, or None for all cores")
-    parts = jobs if jobs > 0 else max(1, (default or default_jobs()) + 1 + jobs)
-    return core.Team(parts, usable_cores())
+    cores = usable_cores()  # It is a system call, which shows in the time of one prediction.
+    parts = jobs if jobs > 0 else max(1, (default or min(cores, _requested_jobs())) + 1 + jobs)
+    return core.Team(parts, cores)

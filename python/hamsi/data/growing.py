@@ -69,8 +69,8 @@ class GrowingVocabulary(Vocabulary):
     def codes_if_added(self, other: Vocabulary, name: str, team: core.Team) -> Codes:
         """Return the code that each id in `other` will have once the new ones are appended."""
         codes = self.translate(other, name, team)
-        new = codes == len(self)
-        codes[new] += np.arange(np.count_nonzero(new), dtype=np.int32)
+        if len(new := np.flatnonzero(codes == len(self))) > 1:
+            codes[new] += np.arange(len(new), dtype=np.int32)
         return codes
 
     def add(self, other: Vocabulary, name: str, team: core.Team) -> Codes:

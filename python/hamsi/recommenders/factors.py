@@ -47,9 +47,12 @@ class Side:
     def put(self, codes: Codes, factors: Floats, biases: Floats) -> None:
         """Overwrite some rows. Codes past the end come in order, and add rows."""
         is_new = codes >= len(self)
+        new_count = np.count_nonzero(is_new)
         for array, rows in (self._factors, factors), (self._biases, biases):
-            array.append(rows[is_new])
-            array.replace(codes, rows)
+            if new_count > 0:
+                array.append(rows[is_new])
+            if new_count < len(codes):
+                array.replace(codes, rows)
 
 
 @dataclass(frozen=True)

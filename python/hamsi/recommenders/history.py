@@ -15,7 +15,7 @@ from hamsi.training.hold_out import Role, Roles
 ItemLists = tuple[Indices, Indices, Codes]
 
 ROLES = int(Role.NEW)  # A recorded pair has one of the roles before this one.
-_MOST_PENDING = 8
+_MOST_PENDING = 64  # Merging many additions at once costs less than merging each.
 
 
 def empty_lists(users: int) -> ItemLists:

@@ -79,17 +79,21 @@ def restore_schema(contents: Contents, *, regression: bool) -> Schema:
 
 def _find_classes(rows: Examples) -> Array:
     y, are_numbers = rows.labels, rows.labels.dtype.kind in "biuf"
-    if are_numbers:  # Sorting the rows' positions too would take as long as an epoch.
-        ascending = np.sort(y)
-        classes: Array = np.append(ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]])
-        if y.dtype.kind == "f" and (classes != np.floor(classes)).any():
-            check_classification_targets(y)
-    else:
-        if len(y):
-            check_classification_targets(y)
+    classes = _distinct_numbers(y) if are_numbers and len(y) else None
+    is_continuous = classes is not None and y.dtype.kind == "f" and (classes % 1).any()
+    if len(y) and (classes is None or is_continuous):
+        check_classification_targets(y)
+    if classes is None:
         classes = np.unique(y)
     rows.group.agree("the type of their labels", "numbers" if are_numbers else "text")
     return rows.group.allreduce(classes, np.union1d)
+
+
+def _distinct_numbers(y: Array) -> Array:
+    """Do what `np.unique` does, which would take as long as an epoch. Two classes need no sort."""
+    ends = np.array([y.min(), y.max()], y.dtype)
+    ascending = ends if ((y == ends[0]) | (y == ends[1])).all() else np.sort(y)
+    return np.append(ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]])
 
 
 def _weighted(rows: Examples, schema: Schema, class_weight: object) -> Examples:
