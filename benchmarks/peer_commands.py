@@ -17,18 +17,22 @@ def fit(l2: float) -> None:
     users, items, values = (column.to_numpy() for column in table)
     bins = 8 if len(table) < 5e6 else 20
     settings = {"rank": 32, "threads": 2, "bins": bins, "eta": 0.1, "user_l2": l2, "item_l2": l2}
-    *_, tastes, traits = train(users, items, values, 10, **settings)
-    np.savez("peer.npz", tastes=tastes, traits=traits, users=users, items=items)
+    *_, user_factors, item_factors = train(users, items, values, 10, **settings)
+    np.savez(
+        "peer.npz", user_factors=user_factors, item_factors=item_factors, users=users, items=items
+    )
 
 
 def predict(_: float) -> None:
     """Bare NumPy."""
     table, model = pl.read_csv("pairs.csv"), np.load("peer.npz")
-    tastes, traits = (
+    user_factors, item_factors = (
         model[name].take(ids, 0, mode="clip")
-        for name, ids in (("tastes", table["user"]), ("traits", table["item"]))
+        for name, ids in (("user_factors", table["user"]), ("item_factors", table["item"]))
     )
-    table.with_columns(rating=np.einsum("ij,ij->i", tastes, traits)).write_csv("peer.csv")
+    table.with_columns(rating=np.einsum("ij,ij->i", user_factors, item_factors)).write_csv(
+        "peer.csv"
+    )
 
 
 def recommend(_: float) -> None:
@@ -37,7 +41,9 @@ def recommend(_: float) -> None:
     from scipy.sparse import csr_matrix
 
     model, peer = np.load("peer.npz"), BayesianPersonalizedRanking(num_threads=2)
-    peer.user_factors, peer.item_factors = (np.nan_to_num(model[it]) for it in ("tastes", "traits"))
+    peer.user_factors, peer.item_factors = (
+        np.nan_to_num(model[it]) for it in ("user_factors", "item_factors")
+    )
     pairs = model["users"], model["items"]
     seen = csr_matrix((np.ones(len(pairs[0]), np.float32), pairs))
     users = np.arange(seen.shape[0])

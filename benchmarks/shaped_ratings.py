@@ -35,7 +35,7 @@ class Shape:
         activity[0] += activity.sum() * self.busiest / (1 - self.busiest)
         urns = _urn(activity), _urn(0.05 + rng.lognormal(0, 1.8, self.items))
         strengths = 0.55 / np.arange(1, TRUE_RANK + 1) ** 0.35
-        tastes, traits = (
+        user_factors, item_factors = (
             rng.normal(0, strengths, (n, TRUE_RANK)).astype(np.float32)
             for n in (self.users, self.items)
         )
@@ -44,7 +44,7 @@ class Shape:
         for begin in range(0, self.ratings, CHUNK):
             rows, count = slice(begin, begin + CHUNK), min(CHUNK, self.ratings - begin)
             users, items = (urn.take(rng.integers(len(urn), size=count)) for urn in urns)
-            liking = np.einsum("ij,ij->i", tastes.take(users, 0), traits.take(items, 0))
+            liking = np.einsum("ij,ij->i", user_factors.take(users, 0), item_factors.take(items, 0))
             liking += (
                 biases[0][users] + biases[1][items] + 0.75 * rng.standard_normal(count, np.float32)
             )

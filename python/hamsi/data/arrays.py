@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hamsi._types import Array, Data, Floats, Mask
 from hamsi.errors import Message, Setting, SettingError
 
 T = TypeVar("T", bound=np.generic)
@@ -30,7 +31,7 @@ class RowError(SettingError):
         return Message(f"row {self.row}: ", self.problem).spelled(spell)
 
 
-def refuse_rows(bad: NDArray[np.bool_], column: NDArray[Any], problem: str) -> None:
+def refuse_rows(bad: Mask, column: Array, problem: str) -> None:
     """Raise for the first bad row, if any. `problem` holds `{}` where its value belongs."""
     if bad.any():
         row = int(bad.argmax())
@@ -43,26 +44,26 @@ def frozen(array: NDArray[T]) -> NDArray[T]:
     return array
 
 
-def picked_rows(column: NDArray[T], rows: slice | NDArray[Any]) -> NDArray[T]:
-    """A read-only copy of some rows."""
+def picked_rows(column: NDArray[T], rows: slice | Array) -> NDArray[T]:
+    """Return a read-only copy of some rows."""
     return frozen(column[rows].copy() if isinstance(rows, slice) else column[rows])
 
 
-def is_masked(data: Any) -> bool:
-    """Whether this is an array with a masked entry. Plain ones are spared the import of `np.ma`."""
+def is_masked(data: Data) -> bool:
+    """Return whether this array has a masked entry. A plain one needs no import of `np.ma`."""
     if type(data) is np.ndarray:
         return False
     return isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data)
 
 
-def as_array(data: Any) -> NDArray[Any]:
-    """`data` as an array, with no copy if it is one."""
+def as_array(data: Data) -> Array:
+    """Return `data` as an array, with no copy if it is one."""
     # NumPy would turn [1, "a"] into text, and [2**63, -1] into floats.
     return np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asarray(data)
 
 
-def as_column(data: Any, name: str) -> NDArray[Any]:
-    """`data` as a one-dimensional array."""
+def as_column(data: Data, name: str) -> Array:
+    """Return `data` as a one-dimensional array."""
     column = as_array(data)
     if column.ndim != 1:
         raise ValueError(f"the {name}s must be one column, but their shape is {column.shape}")
@@ -71,8 +72,8 @@ def as_column(data: Any, name: str) -> NDArray[Any]:
     return column
 
 
-def as_floats(data: Any, name: str) -> NDArray[np.float32]:
-    """A read-only float32 copy of a column of finite numbers."""
+def as_floats(data: Data, name: str) -> Floats:
+    """Return a read-only float32 copy of a column of finite numbers."""
     column = as_column(data, name)
     if column.dtype.kind in "cmM":
         raise TypeError(f"the {name}s must be real numbers, not {column.dtype}")
@@ -88,7 +89,7 @@ def as_floats(data: Any, name: str) -> NDArray[np.float32]:
     return frozen(floats)
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Data) -> bool:
     try:
         float(value)
     except (TypeError, ValueError, OverflowError):
@@ -96,8 +97,8 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def as_times(data: Any) -> NDArray[Any]:
-    """A read-only copy of a column of numbers or dates."""
+def as_times(data: Data) -> Array:
+    """Return a read-only copy of a column of numbers or dates."""
     column = as_column(data, "timestamp")
     times = np.array(column.tolist() if column.dtype == object else column)
     if times.dtype.kind in "UT":
