@@ -227,19 +227,18 @@ def test_settings_may_be_numpys_numbers(every_epoch):
 
 
 def test_a_warm_start_resumes_only_from_the_same_weights(every_epoch):
-    def warm(rows):
-        return factorization(warm_start=True).fit(RATINGS[0][:rows])
+    def warm(first_seed):
+        model = factorization(warm_start=True).set_params(random_state=first_seed)
+        return model.fit(RATINGS[0][:9000]).set_params(random_state=0)
 
     data = *RATINGS, None, None
     with pytest.raises(CrashError):
-        warm(9000).fit(
-            *data, validation=ratings()[1], checkpoint=every_epoch, callbacks=crash_at(3)
-        )
+        warm(0).fit(*data, validation=ratings()[1], checkpoint=every_epoch, callbacks=crash_at(3))
     with pytest.raises(ValueError, match="other weights to start from"):
-        warm(8000).fit(*data, validation=ratings()[1], checkpoint=every_epoch)
+        warm(1).fit(*data, validation=ratings()[1], checkpoint=every_epoch)
     assert_same_bits(
-        warm(9000).fit(*data, validation=ratings()[1], checkpoint=every_epoch),
-        warm(9000).fit(*data, validation=ratings()[1]),
+        warm(0).fit(*data, validation=ratings()[1], checkpoint=every_epoch),
+        warm(0).fit(*data, validation=ratings()[1]),
     )
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hamsi import MatrixFactorization, read_ratings
+from hamsi.data.splits import Fraction
 
 
 # The limit is the lower of two test RMSEs on this split: LIBMF's, tuned, and 0.3% above that of
@@ -18,7 +19,9 @@ from hamsi import MatrixFactorization, read_ratings
     ],
 )
 def test_the_defaults_beat_tuned_libmf(real_data, file, limit):
-    train, test = read_ratings(real_data / file).split(0.1, seed=0)
+    ratings = read_ratings(real_data / file)
+    drawn = ratings.draw(Fraction(0.1, seed=0, stream=0))  # The benchmarks use NumPy's own stream.
+    train, test = ratings[~drawn], ratings[drawn]
     assert MatrixFactorization(n_jobs=2).fit(train).evaluate(test).test.rmse < limit
 
 
