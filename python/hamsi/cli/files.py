@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from hamsi.cli.reading import RatingsLayout
-from hamsi.data.examples import Examples, Schema
+from hamsi.data.examples import Examples, Schema, classes_of_group
 from hamsi.data.ids import IdKind
 from hamsi.data.ratings import Ratings
 from hamsi.data.sparse import is_sparse
@@ -57,9 +55,7 @@ class TableFiles:
         rows = self.read(path) if readers.size == 1 else self._read_like_the_others(path, readers)
         self.schema = rows.schema
         if (classes := self.schema.classes) is not None:
-            kind = "numbers" if rows.labels.dtype.kind in "biuf" else "text"
-            readers.agree("the type of their labels", kind)
-            self.schema = replace(self.schema, classes=readers.allreduce(classes, np.union1d))
+            self.schema = replace(self.schema, classes=classes_of_group(classes, readers))
         return rows
 
     def _read_like_the_others(self, path: Path, readers: ProcessGroup) -> Examples:

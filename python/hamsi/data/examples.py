@@ -133,3 +133,9 @@ class Examples:
         relative = self.weights / self.group.reduce(np.array([self.weights.max(initial=0)]), "max")
         normalized: Doubles = relative / self.group.total(relative.sum())
         return normalized
+
+
+def classes_of_group(own: Array, group: ProcessGroup) -> Array:
+    """Join the processes' distinct labels, which must be numbers in all of them or in none."""
+    group.agree("the type of their labels", "numbers" if own.dtype.kind in "biuf" else "text")
+    return group.allreduce(own, np.union1d)

@@ -22,7 +22,7 @@ from hamsi.io.contents import Contents
 from hamsi.metrics.scores import Scores
 from hamsi.solvers.objective import ModelObjective, Parameters
 from hamsi.tabular.features import check_finite
-from hamsi.tabular.history import MAX_ROWS, RowHistory, hash_examples
+from hamsi.tabular.history import MAX_ROWS, Hashes, RowHistory, hash_examples
 from hamsi.tabular.inputs import FEATURE_CHECKS, as_pair, check_examples
 from hamsi.tabular.schema import conform, learn_schema, restore_schema, store_schema
 from hamsi.training.checkpoints import Checkpoint
@@ -112,12 +112,11 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
         """
         self._check_fitted()
         check_finite((given := self._like_training(X, y)).features)
-        is_complete = self.history_ is not None and self.history_.is_complete
-        test, notes = without_learned(given, self._roles(given), is_complete=is_complete)
-        if self.history_ is not None:
-            hashes = hash_examples(test, make_team(self.n_jobs))
-            if count := int(self.history_.equals_learned(hashes).sum()):
-                notes["Duplicates"] = f"{count:,} test rows equal learned ones, as chance explains"
+        hashes, history = self._hashes(given), self._checked_history()
+        roles = history.roles(hashes)
+        test, notes = without_learned(given, roles, is_complete=history.is_complete)
+        if count := int(history.equals_learned(hashes[roles >= Role.TEST]).sum()):
+            notes["Duplicates"] = f"{count:,} test rows equal learned ones, as chance explains"
         scores = replace(self._scores(test), left_out=len(given) - len(test))
         return replace(self._report_with(notes), test=scores)
 
@@ -125,7 +124,7 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
         """Note that these rows were held out for a test, so that a warm start can keep them so."""
         self._check_fitted()
         if self.history_ is not None:
-            hashes = hash_examples(self._like_training(X, y, strict=False), make_team(self.n_jobs))
+            hashes = self._hashes(self._like_training(X, y, strict=False))
             self.history_ = self.history_.adding(hashes, Role.TEST)
         return self
 
@@ -249,11 +248,17 @@ class Tabular(BaseEstimator, LoopSettings, Estimator[Parameters]):  # type: igno
         return history
 
     def _roles(self, examples: Examples) -> Roles:
-        if self.history_ is None or not self.history_.is_complete:
+        return self._checked_history().roles(self._hashes(examples))
+
+    def _hashes(self, examples: Examples) -> Hashes:
+        return hash_examples(examples, make_team(self.n_jobs))
+
+    def _checked_history(self) -> RowHistory:
+        """Return the history, with a warning if it lacks rows that the model has learned from."""
+        history = self.history_ or RowHistory(is_complete=False)
+        if not history.is_complete:
             warnings.warn(NO_RECORD, stacklevel=3)
-        return (self.history_ or RowHistory()).roles(
-            hash_examples(examples, make_team(self.n_jobs))
-        )
+        return history
 
     def _features(self, X: Data) -> Matrix:
         """Return the features to predict for, checked against the training table's."""

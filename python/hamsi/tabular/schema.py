@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from hamsi._checks import check_choice, check_count, check_number
 from hamsi._types import Array, Doubles
 from hamsi.data.arrays import refuse_rows
-from hamsi.data.examples import Examples, Schema
+from hamsi.data.examples import Examples, Schema, classes_of_group
 from hamsi.io.contents import Contents, expect
 
 
@@ -85,8 +85,7 @@ def _find_classes(rows: Examples) -> Array:
         check_classification_targets(y)
     if classes is None:
         classes = np.unique(y)
-    rows.group.agree("the type of their labels", "numbers" if are_numbers else "text")
-    return rows.group.allreduce(classes, np.union1d)
+    return classes_of_group(classes, rows.group)
 
 
 def _distinct_numbers(y: Array) -> Array:

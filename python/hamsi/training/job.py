@@ -78,10 +78,14 @@ class Job:
         """The role of the validation data. Without a rule, the model learns nothing from it."""
         return Role.VALIDATION if self.rule else Role.TEST
 
+    @property
+    def stream(self) -> int:
+        """The stream of random numbers that held-out rows are drawn from."""
+        return self.checkpoints.stream if self.checkpoints else STREAM
+
     def fraction(self, size: float, fewest: int = 1) -> Fraction:
         """Return a request for a fraction of the rows, drawn by this fit's seed."""
-        stream = self.checkpoints.stream if self.checkpoints else STREAM
-        return Fraction(size, self.seed, fewest=fewest, stream=stream)
+        return Fraction(size, self.seed, fewest=fewest, stream=self.stream)
 
     def request(self, validation: Data, X_val: Data, y_val: Data) -> Request | float:
         """Read the arguments of `fit` that say what to validate on.
@@ -105,7 +109,7 @@ class Job:
         if isinstance(validation, Real):
             return check_number("validation", validation, positive=True, below=1)
         if isinstance(validation, Fraction):
-            return replace(validation, stream=self.fraction(validation.size).stream)
+            return replace(validation, stream=self.stream)
         if validation is None and self.settings.early_stopping not in ("auto", False):
             return DEFAULT_VALIDATION
         request: Splitter | None = validation
